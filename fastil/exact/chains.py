@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fastil.kernels.buffers import NO_ROWS, Floats
+from fastil.kernels.collapsing import full_chain
 from fastil.kernels.layout import Layout
 from fastil.kernels.patching import Patches, can_patch, share_changed
 from fastil.kernels.rule import Rule, steady_steps
+from fastil.kernels.thinning import thin_chain, thinning_pays
 from fastil.kernels.transitions import Transitions
 from fastil.model import rules
 from fastil.model.mdp import MDP
@@ -40,9 +42,9 @@ def _patched(mdp: MDP, rule: Rule, transitions: Transitions, forward: bool) -> C
     table = rules.table_at(rule, 0 if forward else mdp.horizon - 1, mdp.n_actions, transitions.size)
     table_weight, weight = rule.weights[0].tolist()
     fixed = table_weight * rule.tables[rule.table_of_step[0]] if table_weight else NO_ROWS
-    entries = transitions.starts, transitions.probabilities, transitions.pattern(forward)[1]
+    entries = transitions.starts, transitions.probabilities, transitions.pattern(forward).places
     patches = Patches(*entries, mdp.prepared.costs[0], fixed, rule.actions[0], weight)
-    return Chain(0, mdp.horizon, transitions.chain(table, forward), table, patches)
+    return Chain(0, mdp.horizon, full_chain(transitions, table, forward), table, patches)
 
 
 def chain_of(mdp: MDP, rule: Rule, forward: bool) -> Chain | None:
@@ -55,13 +57,13 @@ def chain_of(mdp: MDP, rule: Rule, forward: bool) -> Chain | None:
     begin, end = (0, mdp.horizon) if rules.is_constant(rule) else steady_steps(rule, mdp.horizon)
     # A short stretch does not repay a second kind of layout.
     is_long = end - begin >= max(fewest, mdp.horizon // 3)
-    if is_long and transitions.thinning_pays(end - begin):
+    if is_long and thinning_pays(transitions, end - begin):
         moment = rules.at_step(rule, begin, mdp.n_actions, transitions.size)
         actions = rules.certain_actions(moment, mdp.n_states, 1, mdp.n_actions)
         if actions is not None:
             table = rules.table_at(rule, begin, mdp.n_actions, transitions.size)
             return Chain(
-                begin, end, transitions.thin_chain(actions[0].astype(np.int32), forward), table
+                begin, end, thin_chain(transitions, actions[0].astype(np.int32), forward), table
             )
     may_patch = end - begin < mdp.horizon and can_patch(rule, transitions.size)
     if may_patch and share_changed(rule) < PATCHED_SHARE:
@@ -69,7 +71,7 @@ def chain_of(mdp: MDP, rule: Rule, forward: bool) -> Chain | None:
     if not is_long:
         return None
     table = rules.table_at(rule, begin, mdp.n_actions, transitions.size)
-    return Chain(begin, end, transitions.chain(table, forward), table)
+    return Chain(begin, end, full_chain(transitions, table, forward), table)
 
 
 def legs(chain: Chain | None, begin: int, end: int) -> list[tuple[int, int, Chain | None]]:

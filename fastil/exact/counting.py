@@ -12,6 +12,7 @@ import numpy as np
 from fastil.exact.distributions import mean_over_members
 from fastil.kernels import driver
 from fastil.kernels.buffers import MARGIN, NO_ROWS, Floats, pad, padded, written_zeros, zeros
+from fastil.kernels.collapsing import collapse
 from fastil.kernels.counts import Move, count_sweep
 from fastil.kernels.rule import Rule
 from fastil.model import inputs, rules
@@ -67,13 +68,13 @@ def _count(
     stride = 1 if varies else mdp.horizon
     for step in range(0, mdp.horizon, stride):
         transitions = prepared.dynamics_at(step).transitions
-        starts, sources, places = transitions.arrivals
+        starts, sources, _ = transitions.arrivals
         *tables, amounts = moves(
             step, *(rules.table_at(rule, step, *shape) for rule in (first, second))
         )
         keeping, counting = (
             Move(
-                transitions.collapse(table, places, len(sources)),
+                collapse(transitions, table, transitions.arrival_places, len(sources)),
                 np.einsum("as,as->s", table, amounts),
             )
             for table in tables

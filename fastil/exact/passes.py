@@ -13,12 +13,14 @@ import numpy as np
 
 from fastil.exact.chains import Chain, chain_of, legs
 from fastil.kernels import driver
+from fastil.kernels.backups import policy_backup
 from fastil.kernels.buffers import MARGIN, NO_ROW, NO_ROWS, NO_TABLES, Floats, empty, zeros
+from fastil.kernels.bundles import Bundle, backup_work
 from fastil.kernels.layout import Layout, work_of
 from fastil.kernels.patching import patched_sweep
 from fastil.kernels.reductions import inner
 from fastil.kernels.rule import Rule
-from fastil.kernels.sweeps import chain_sweep, flow_sweep, policy_backup
+from fastil.kernels.sweeps import chain_sweep, flow_sweep
 from fastil.model.mdp import MDP
 
 # A block of steps should stay in cache between being written and being summed.
@@ -40,14 +42,17 @@ class _Pass:
     def _sweep(
         self,
         kernel: Callable[..., None],
-        layout: Layout,
+        layout: Layout | Bundle,
         begin: int,
         steps: int,
         *others: Any,
         turns: int = 1,
     ) -> None:
         transitions = self.mdp.prepared.dynamics_at(begin).transitions
-        arguments, work = (layout, self._vectors, self._parity, *others), work_of(layout) // turns
+        arguments, work = (
+            (layout, self._vectors, self._parity, *others),
+            backup_work(layout) // turns,
+        )
         driver.run(
             kernel, arguments, transitions.slices, work, turns * steps, transitions.slice_reach
         )
@@ -96,7 +101,17 @@ class Walk(_Pass):
             self._pairs = zeros(2, self.mdp.n_actions * len(vector) + 2 * MARGIN)
         for (transitions, _), begin, end in self.mdp.prepared.stretches(first, last):
             rows, layout = history[begin - first : end - first], transitions.flows
-            arguments = layout, self._pairs, vector, rule, begin, end - begin, total, rows
+            arguments = (
+                layout,
+                self._pairs,
+                self._vectors,
+                self._parity,
+                rule,
+                begin,
+                end - begin,
+                total,
+                rows,
+            )
             work, reach = work_of(layout) + self._pairs.size, transitions.slice_reach
             driver.run(flow_sweep, arguments, transitions.slices, work, end - begin + 1, reach)
 
@@ -139,7 +154,7 @@ class Descent(_Pass):
 
     def back_up(
         self,
-        kernel: Callable[..., None],
+        kernel: Callable[[Layout | Bundle], Callable[..., None]],
         costs: Floats,
         steps: int,
         history: Floats,
@@ -151,7 +166,8 @@ class Descent(_Pass):
         for (transitions, _), begin, end in reversed([*prepared.stretches(self.step, last)]):
             rows = slice(begin - self.step, end - self.step)
             arguments = costs, discount, end - 1, history[rows], prepared.sign, *extras(rows)
-            self._sweep(kernel, transitions.backups, begin, end - begin, *arguments)
+            layout = transitions.backups
+            self._sweep(kernel(layout), layout, begin, end - begin, *arguments)
 
     def follow(
         self, rule: Rule, steps: int, history: Floats = NO_ROWS, action_values: Floats = NO_TABLES

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastil.exact.passes import Descent
+from fastil.kernels.backups import best_backup
 from fastil.kernels.buffers import NO_ROWS, Floats, empty
-from fastil.kernels.sweeps import best_backup
 from fastil.model import inputs, rules
 from fastil.model.mdp import MDP
 from fastil.model.policy import Policy, of_rule, of_tables

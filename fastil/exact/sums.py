@@ -6,9 +6,9 @@ import numpy as np
 
 from fastil.exact.passes import Descent, action_value_blocks
 from fastil.kernels import driver, reductions
+from fastil.kernels.backups import disadvantage_backup
 from fastil.kernels.buffers import WIDTH, Floats, zeros
 from fastil.kernels.rule import Rule
-from fastil.kernels.sweeps import disadvantage_backup
 from fastil.model.mdp import MDP
 
 Blocks = Iterable[tuple[int, Floats]]

@@ -135,13 +135,13 @@ class Surveyor:
             and mdp.horizon * (len(transitions.successors) + prepared.costs.size) <= QUICK_WORK
         )
         if self._is_quick:
-            pattern, places = transitions.pattern(forward=True)
+            pattern = transitions.pattern(forward=True)
             tables = prepared.costs[0], rules.table_at(expert, 0, *self._shape)
             self._arguments = (
-                pattern._replace(weights=zeros(len(pattern.weights))),
+                pattern.layout._replace(weights=zeros(len(pattern.layout.weights))),
                 transitions.pairs,
                 transitions.probabilities,
-                places,
+                pattern.places,
                 zeros(2, transitions.size + 2 * MARGIN),
                 pad(np.vstack([prepared.start, prepared.final, prepared.start, *tables])),
                 mdp.horizon,

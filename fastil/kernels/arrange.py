@@ -5,12 +5,23 @@ import numpy as np
 from fastil.kernels import driver
 from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Indices, Integers, empty, padded, zeros
 from fastil.kernels.compiler import helper, kernel
-from fastil.kernels.layout import Layout, Positions
-from fastil.kernels.primitives import borrow, index_at, load, nonzero_lanes, put, store
+from fastil.kernels.layout import STENCIL_RUNS, Layout, Positions
+from fastil.kernels.primitives import (
+    borrow,
+    digest,
+    index_at,
+    load,
+    nonzero_lanes,
+    pair_at,
+    put,
+    signed_at,
+    store,
+)
 from fastil.kernels.schedule import next_task
 
 _MAX_SLOTS = 2**32 // WIDTH - 1
 _KNOWN_VECTORS = 1 << 15
+STENCIL_SHARE = 0.6
 
 
 @helper
@@ -74,6 +85,40 @@ def _count_slots(
                 put(counts, 3 * group + 3, spills)
 
 
+@helper
+def _place_runs(
+    starts: Indices,
+    inputs: Indices,
+    ways: int,
+    group: int,
+    scratch: Indices,
+    seen: int,
+    slots: Positions,
+    first: int,
+    places: Positions,
+) -> None:
+    """Give a group its runs, from slot `first` on. They are sorted, so that stencils show."""
+    free = first
+    for lane in range(WIDTH):
+        begin, end = _entries(starts, ways, group, lane)
+        for entry in range(begin, end):
+            start = MARGIN + index_at(inputs, entry) - lane
+            if signed_at(scratch, seen + start) != -1 - group:
+                put(scratch, seen + start, -1 - group)
+                slot, free = free, free + 1
+                while slot > first and index_at(slots, 2 * slot - 1) > start:
+                    put(slots, 2 * slot + 1, index_at(slots, 2 * slot - 1))
+                    slot -= 1
+                put(slots, 2 * slot + 1, start)
+    for slot in range(first, free):
+        put(scratch, seen + index_at(slots, 2 * slot + 1), slot)
+    for lane in range(WIDTH):
+        begin, end = _entries(starts, ways, group, lane)
+        for entry in range(begin, end):
+            slot = index_at(scratch, seen + MARGIN + index_at(inputs, entry) - lane)
+            put(places, entry, slot * WIDTH + lane)
+
+
 @kernel
 def _fill_slots(
     plan: Integers,
@@ -87,9 +132,9 @@ def _fill_slots(
     places: Positions,
 ) -> None:
     """Give each slot its inputs, and each entry the place of its weight."""
-    plan, starts = borrow((plan, starts))
-    bounds, slots, columns, _ = layout
-    seen = worker * scratch.shape[1] + MARGIN
+    plan, starts, inputs, scratch, places = borrow((plan, starts, inputs, scratch, places))
+    bounds, slots, columns, _, _ = borrow(layout)
+    seen = worker * scratch.shape[1]
     while True:
         step, low, high = next_task(plan, worker)
         if step < 0:
@@ -101,19 +146,13 @@ def _fill_slots(
             for slot in range(first, last):
                 put(slots, 2 * slot, slot * WIDTH)
                 put(slots, 2 * slot + 1, slot * WIDTH + shift)
-            free = first if gathers > first else spills
+            if gathers > first:
+                _place_runs(starts, inputs, ways, group, scratch, seen, slots, first, places)
+                continue
+            free = spills
             for lane in range(WIDTH):
                 begin, end = _entries(starts, ways, group, lane)
                 for entry in range(begin, end):
-                    column = index_at(inputs, entry)
-                    if gathers > first:
-                        slot = index_at(scratch, seen + column - lane) - 1
-                        if not first <= slot < free:
-                            slot, free = free, free + 1
-                            put(scratch, seen + column - lane, slot + 1)
-                            put(slots, 2 * slot + 1, MARGIN + column - lane)
-                        put(places, entry, slot * WIDTH + lane)
-                        continue
                     slot, position = gathers + entry - begin, lane
                     if slot >= spills:
                         position = (slot - spills) % WIDTH
@@ -121,7 +160,7 @@ def _fill_slots(
                             put(slots, 2 * free + 1, free * WIDTH + shift + lane)
                             free += 1
                         slot = free - 1
-                    put(columns, slot * WIDTH + shift + position, MARGIN + column)
+                    put(columns, slot * WIDTH + shift + position, MARGIN + index_at(inputs, entry))
                     put(places, entry, slot * WIDTH + position)
 
 
@@ -131,22 +170,44 @@ def _scatter(values: Floats, places: Positions, weights: Floats) -> None:
         put(weights, index_at(places, entry), values[entry])
 
 
+def known_vectors(count: int) -> Positions:
+    """An empty table for `share_vector`, which will be shown `count` vectors."""
+    return np.zeros(min(_KNOWN_VECTORS, 1 << count.bit_length()), np.uint32)
+
+
+@helper
+def share_vector(
+    source: Floats, index: int, weights: Floats, used: int, known: Positions
+) -> tuple[int, int]:
+    """Find a vector among the `used` weights, or add it. Gives its place, and the new `used`."""
+    vector = load(source, index)
+    key = (digest(vector) >> 40) & (len(known) - 1)
+    twin = index_at(known, key)
+    if used and not nonzero_lanes(vector - load(weights, twin)):
+        return twin, used
+    store(weights, used, vector)
+    put(known, key, used)
+    return used, used + WIDTH
+
+
 @kernel
-def _share_weights(slots: Positions, weights: Floats, bits: Integers, known: Positions) -> int:
+def _share_weights(slots: Positions, weights: Floats, known: Positions) -> int:
     """Store repeated vectors of weights once, at the front. Returns the length in use."""
+    weights, known = borrow((weights, known))
     used = 0
     for slot in range(len(slots)):
-        key = 0
-        for lane in range(WIDTH):
-            key += (index_at(bits, slot * WIDTH + lane) >> 29) * (2 * lane * lane * 40503 + 1)
-        key = ((key * 0x1E3779B97F4A7C15) >> 40) & (len(known) - 1)
-        vector, twin = load(weights, slot * WIDTH), index_at(known, key)
-        if used == 0 or nonzero_lanes(vector - load(weights, twin)):
-            twin, used = used, used + WIDTH
-            store(weights, twin, vector)
-            put(known, key, twin)
+        twin, used = share_vector(weights, slot * WIDTH, weights, used, known)
         put(slots, 2 * slot, twin)
     return used
+
+
+def trimmed(weights: Floats, used: int) -> Floats:
+    """The first `used` weights, in less memory if that saves much."""
+    if 2 * used > len(weights):
+        return weights
+    shared = empty(used)
+    shared[:] = weights[:used]
+    return shared
 
 
 def arrange_pattern(
@@ -159,9 +220,8 @@ def arrange_pattern(
     """
     groups = padded((len(starts) - 1) // ways) // WIDTH * ways
     work = 16 * (len(inputs) + len(starts))
-    scratch_shape = driver.max_threads(), n_inputs + WIDTH + 2 * MARGIN
     counts = np.zeros(3 * groups + 1, np.uint32)
-    scratch = np.zeros(scratch_shape, np.int32)
+    scratch = np.zeros((driver.max_threads(), n_inputs + WIDTH + 2 * MARGIN), np.int32)
     driver.run(_count_slots, (starts, inputs, ways, scratch, counts), groups, work)
     n_slots = int(counts.sum())
     if n_slots > _MAX_SLOTS:
@@ -178,8 +238,6 @@ def arrange_pattern(
         zeros(n_slots * WIDTH),
     )
     places = np.empty(len(inputs), np.uint32)
-    # Stale marks from counting could pass for slots.
-    scratch = np.zeros(scratch_shape, np.int32)
     driver.run(
         _fill_slots, (starts, inputs, ways, scratch, layout, listed_from, places), groups, work
     )
@@ -193,10 +251,30 @@ def arrange(
     layout, places = arrange_pattern(starts, inputs, n_inputs, ways)
     weights = layout.weights
     _scatter(values, places, weights)
-    known = np.zeros(min(_KNOWN_VECTORS, 1 << len(layout.slots).bit_length()), np.uint32)
-    used = _share_weights(layout.slots, weights, weights.view(np.int64), known)
-    if 2 * used > len(weights):
-        return layout
-    shared = empty(used)
-    shared[:] = weights[:used]
-    return layout._replace(weights=shared)
+    used = _share_weights(layout.slots, weights, known_vectors(len(layout.slots)))
+    return layout._replace(weights=trimmed(weights, used))
+
+
+@kernel
+def _end_stencils(bounds: Positions, slots: Positions, ends: Positions) -> int:
+    """Fill in `Layout.stencil_ends`, and count the groups that go on their neighbour's stencil."""
+    alike = 0
+    for group in range(len(ends) - 1, -1, -1):
+        first, gathers = pair_at(bounds, 3 * group)
+        runs = gathers - first
+        if gathers < index_at(bounds, 3 * group + 3) or not 0 < runs <= STENCIL_RUNS:
+            continue
+        is_alike = group + 1 < len(ends) and ends[group + 1] > 0
+        is_alike = is_alike and index_at(bounds, 3 * group + 4) == gathers + runs
+        for slot in range(first, gathers if is_alike else first):
+            is_alike &= slots[slot + runs, 1] == slots[slot, 1] + WIDTH
+        ends[group] = ends[group + 1] if is_alike else group + 1
+        alike += is_alike
+    return alike
+
+
+def with_stencils(pattern: Layout) -> Layout:
+    """A layout from `arrange_pattern` with its stencils marked, if most groups are in long ones."""
+    ends = np.zeros(len(pattern.bounds) // 3, np.uint32)
+    alike = _end_stencils(pattern.bounds, pattern.slots, ends)
+    return pattern._replace(stencil_ends=ends) if alike > STENCIL_SHARE * len(ends) else pattern

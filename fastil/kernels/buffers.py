@@ -29,7 +29,7 @@ NO_ROWS: Floats = np.empty((0, 0))
 NO_TABLES: Floats = np.empty((0, 0, 0))
 NO_ACTIONS: Bytes = np.empty((0, 0, 0), np.uint8)
 
-_CACHE_LINE = 64
+CACHE_LINE = 64
 _WORTH_ALIGNING = 96
 _PIECE = 1 << 23
 
@@ -42,10 +42,10 @@ def _aligned(make: Any, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any
     size = math.prod(shape)
     if size < _WORTH_ALIGNING:
         return make(shape, dtype)  # type: ignore[no-any-return]
-    raw = make(size + _CACHE_LINE, dtype)
+    raw = make(size + CACHE_LINE, dtype)
     # Several times quicker than raw.ctypes.data.
     address = ctypes.addressof(ctypes.c_char.from_buffer(raw))
-    return np.ndarray(shape, dtype, raw, -address % _CACHE_LINE)
+    return np.ndarray(shape, dtype, raw, -address % CACHE_LINE)
 
 
 def zeros(*shape: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:

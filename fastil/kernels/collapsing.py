@@ -1,35 +1,25 @@
-"""The loops that turn a matrix over state-action pairs into a chain over states."""
+"""Turning a matrix over state-action pairs into a policy's chain over states."""
 
-from fastil.kernels.buffers import WIDTH, Floats, Indices, Integers
+from fastil.kernels import driver
+from fastil.kernels.buffers import WIDTH, Floats, Indices, Integers, empty, zeros
+from fastil.kernels.bundles import Bundle, backup_work
 from fastil.kernels.compiler import helper, kernel
-from fastil.kernels.layout import Positions
-from fastil.kernels.primitives import borrow, following, index_at, number_at, put
+from fastil.kernels.layout import NO_POSITIONS, Layout, Positions
+from fastil.kernels.primitives import (
+    borrow,
+    following,
+    index_at,
+    load,
+    multiply_add,
+    number_at,
+    pair_at,
+    put,
+    scatter,
+    spread,
+    store,
+)
 from fastil.kernels.schedule import next_task
-
-
-@kernel
-def merge_actions(
-    starts: Indices,
-    successors: Indices,
-    n_actions: int,
-    seen: Indices,
-    merged_starts: Indices,
-    merged: Indices,
-    links: Positions,
-) -> None:
-    """List the successors of each state under any action, and each entry's place in that list."""
-    count = 0
-    for state in range(len(seen)):
-        first = count
-        begin, end = index_at(starts, state * n_actions), index_at(starts, (state + 1) * n_actions)
-        for entry in range(begin, end):
-            successor = index_at(successors, entry)
-            if index_at(seen, successor) <= first:
-                put(merged, count, successor)
-                count += 1
-                put(seen, successor, count)
-            put(links, entry, index_at(seen, successor) - 1)
-        put(merged_starts, state + 1, count)
+from fastil.kernels.transitions import Transitions
 
 
 @helper
@@ -50,7 +40,7 @@ def collapse_entries(
 
 
 @kernel
-def collapse_slices(
+def _collapse_slices(
     plan: Integers,
     worker: int,
     starts: Indices,
@@ -72,45 +62,59 @@ def collapse_slices(
 
 
 @kernel
-def count_chosen(
-    starts: Indices, successors: Indices, actions: Indices, by_arrival: bool, bounds: Indices
+def _collapse_bundle(
+    plan: Integers,
+    worker: int,
+    bundle: Bundle,
+    table: Floats,
+    places: Positions,
+    weights: Floats,
 ) -> None:
-    """Where each row of a deterministic policy's chain starts, one place late in `bounds`."""
-    n_actions = (len(starts) - 1) // len(actions)
-    for state in range(len(actions)):
-        row = state * n_actions + index_at(actions, state)
-        entry, end = index_at(starts, row), index_at(starts, row + 1)
-        if not by_arrival:
-            put(bounds, state + 2, end - entry)
-        while by_arrival and entry < end:
-            counter = index_at(successors, entry) + 2
-            put(bounds, counter, index_at(bounds, counter) + 1)
-            entry = following(entry)
-    for index in range(2, len(bounds)):
-        put(bounds, index, index_at(bounds, index) + index_at(bounds, index - 1))
+    """Mix the actions' weights in each slot. They go to their `places`, if there are any."""
+    plan, bundle = borrow((plan, bundle))
+    bounds, slots, _, shared, terms = bundle
+    n_actions, size = table.shape
+    while True:
+        step, low, high = next_task(plan, worker)
+        if step < 0:
+            return
+        for piece in range(low, high):
+            spills, end = pair_at(bounds, 3 * piece + 2)
+            for slot in range(index_at(bounds, 3 * piece), end):
+                mixed, action = spread(0.0), 0
+                while action < n_actions:
+                    pair = action * size + piece * WIDTH
+                    share = load(table, pair)
+                    if slot >= spills:
+                        share = spread(
+                            number_at(table, pair + index_at(slots, 2 * slot + 1) % WIDTH)
+                        )
+                    factors = load(shared, index_at(terms, slot * terms.shape[1] + action))
+                    mixed = multiply_add(share, factors, mixed)
+                    action = following(action)
+                if len(places):
+                    scatter(weights, places, slot * WIDTH, mixed)
+                else:
+                    store(weights, slot * WIDTH, mixed)
 
 
-@kernel
-def list_chosen(
-    starts: Indices,
-    successors: Indices,
-    probabilities: Floats,
-    actions: Indices,
-    by_arrival: bool,
-    bounds: Indices,
-    inputs: Indices,
-    values: Floats,
-) -> None:
-    """Fill the rows that `count_chosen` made room for, which moves `bounds` into place."""
-    n_actions = (len(starts) - 1) // len(actions)
-    for state in range(len(actions)):
-        row = state * n_actions + index_at(actions, state)
-        entry, end = index_at(starts, row), index_at(starts, row + 1)
-        while entry < end:
-            successor = index_at(successors, entry)
-            cursor = 1 + (successor if by_arrival else state)
-            place = index_at(bounds, cursor)
-            put(bounds, cursor, place + 1)
-            put(inputs, place, state if by_arrival else successor)
-            put(values, place, number_at(probabilities, entry))
-            entry = following(entry)
+def collapse(transitions: Transitions, table: Floats, places: Positions, n_weights: int) -> Floats:
+    """The weights of the chain under a table of probabilities, with each entry at its place."""
+    weights = zeros(n_weights)
+    entries = transitions.starts, transitions.pairs, transitions.probabilities, places
+    work = 8 * (len(places) + table.size)
+    driver.run(_collapse_slices, (*entries, table, weights), transitions.slices, work)
+    return weights
+
+
+def full_chain(transitions: Transitions, table: Floats, forward: bool) -> Layout:
+    """The S × S chain under a table of probabilities, transposed for going `forward`."""
+    pattern, bundle = transitions.pattern(forward), transitions.bundle
+    size = len(pattern.layout.weights)
+    if bundle is None:
+        return pattern.layout._replace(weights=collapse(transitions, table, pattern.places, size))
+    places, size = transitions.turned if forward else (NO_POSITIONS, size)
+    weights = zeros(size) if forward else empty(size)
+    work = 2 * (backup_work(bundle) + len(places))
+    driver.run(_collapse_bundle, (bundle, table, places, weights), transitions.slices, work)
+    return pattern.layout._replace(weights=weights)

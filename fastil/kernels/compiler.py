@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import llvmlite.binding
 import numba
 from numba.core import event
+from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -59,11 +61,41 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+def kernel_by_type(function: Function) -> Callable[[Any], Function]:
+    """A kernel with an argument of several types. Given that argument, it gives the right kernel.
+
+    Each type's is a function of its own, and so still has one signature in numba's cache.
+    """
+
+    @functools.cache
+    def twin(kind: type) -> Function:
+        copy = FunctionType(function.__code__, function.__globals__)
+        copy.__qualname__ += f"_{kind.__name__}"
+        return kernel(cast(Function, copy))
+
+    return lambda argument: twin(argument.__class__)
+
+
 def helper(function: Function) -> Function:
     """Compile a piece of a kernel, which is inlined. Pass it arrays from `primitives.borrow`."""
     return cast(
         Function, numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
     )
+
+
+def helper_by_type(forms: dict[type, Any]) -> Callable[..., Any]:
+    """A helper with a form for each class of named tuple that its first argument may be."""
+    helpers = {kind: helper(form) for kind, form in forms.items()}
+
+    def chosen(*arguments: Any) -> Any:
+        return forms[type(arguments[0])](*arguments)
+
+    @overload(chosen, jit_options={"forceinline": True})
+    def _(*arguments):  # type: ignore[no-untyped-def]  # numba compares the signatures.
+        form = helpers[arguments[0].instance_class]
+        return lambda *arguments: form(*arguments)
+
+    return chosen
 
 
 def subroutine(function: Function) -> Function:

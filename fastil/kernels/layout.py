@@ -7,6 +7,9 @@ each with `WIDTH` weights:
 - a *gather* names an input for each row;
 - a *spill* names `WIDTH` inputs of one long row, so that the others need not be padded to match.
 
+A *stencil* is a range of groups that have only runs, at the same few distances, with their weights
+in order. Their slots need not be read.
+
 Inputs are numbered from the start of their buffer, which has `MARGIN` zeros at each end.
 """
 
@@ -27,10 +30,13 @@ from fastil.kernels.primitives import (
     lane_sum,
     load,
     multiply_add,
+    pair_at,
     spread,
 )
 
 Positions = NDArray[np.uint32]
+NO_POSITIONS: Positions = np.empty(0, np.uint32)
+STENCIL_RUNS = 9
 
 
 class Layout(NamedTuple):
@@ -41,6 +47,8 @@ class Layout(NamedTuple):
     slots: Positions
     columns: Positions
     weights: Floats
+    # Where the stencil that each group is in ends; 0 if it is in none. Empty if there are few.
+    stencil_ends: Positions = NO_POSITIONS
 
 
 def work_of(layout: Layout) -> int:
@@ -49,24 +57,62 @@ def work_of(layout: Layout) -> int:
 
 
 @helper
+def spill(total: Lanes, products: Lanes, listed: int) -> Lanes:
+    """Add all of a spill's products to its row's lane."""
+    return if_equal(lane_numbers(), listed & (WIDTH - 1), total + lane_sum(products), total)
+
+
+@helper
 def product(layout: Layout, group: int, inputs: Floats, base: int) -> Lanes:
     """One group's rows times the vector whose buffer starts at `base` in `inputs`."""
-    bounds, slots, columns, weights = layout
-    slot, end = index_at(bounds, 3 * group), index_at(bounds, 3 * group + 3)
-    gathers = index_at(bounds, 3 * group + 1)
+    bounds, slots, columns, weights, _ = layout
+    slot, gathers = pair_at(bounds, 3 * group)
+    spills, end = pair_at(bounds, 3 * group + 2)
     total = spread(0.0)
     while slot < gathers:
-        run = load(inputs, base + index_at(slots, 2 * slot + 1))
-        total = multiply_add(load(weights, index_at(slots, 2 * slot)), run, total)
+        place, first = pair_at(slots, 2 * slot)
+        total = multiply_add(load(weights, place), load(inputs, base + first), total)
         slot = following(slot)
     while slot < end:
-        listed = index_at(slots, 2 * slot + 1)
-        gathered = gather(inputs, base, columns, listed & -WIDTH)
-        factors = load(weights, index_at(slots, 2 * slot))
-        if slot < index_at(bounds, 3 * group + 2):
+        place, listed = pair_at(slots, 2 * slot)
+        factors, gathered = load(weights, place), gather(inputs, base, columns, listed & -WIDTH)
+        if slot < spills:
             total = multiply_add(factors, gathered, total)
         else:
-            spilled = total + lane_sum(factors * gathered)
-            total = if_equal(lane_numbers(), listed & (WIDTH - 1), spilled, total)
+            total = spill(total, factors * gathered, listed)
         slot = following(slot)
+    return total
+
+
+@helper
+def stencil_of(layout: Layout, group: int, base: int) -> tuple[int, int, tuple[int, ...]]:
+    """The number of runs, where a group's weights start, and where its runs do, less its state."""
+    slot, end = pair_at(layout.bounds, 3 * group)
+    slots, last, origin = layout.slots, 2 * end - 1, base - group * WIDTH
+    at = 2 * slot + 1
+    starts = (
+        origin + index_at(slots, min(at + 0, last)),
+        origin + index_at(slots, min(at + 2, last)),
+        origin + index_at(slots, min(at + 4, last)),
+        origin + index_at(slots, min(at + 6, last)),
+        origin + index_at(slots, min(at + 8, last)),
+        origin + index_at(slots, min(at + 10, last)),
+        origin + index_at(slots, min(at + 12, last)),
+        origin + index_at(slots, min(at + 14, last)),
+        origin + index_at(slots, min(at + 16, last)),
+    )
+    return end - slot, slot * WIDTH, starts
+
+
+@helper
+def stencil_product(
+    weights: Floats, place: int, runs: int, starts: tuple[int, ...], inputs: Floats, state: int
+) -> Lanes:
+    total = load(weights, place) * load(inputs, starts[0] + state)
+    for run in range(1, STENCIL_RUNS):
+        if run >= runs:
+            break
+        total = multiply_add(
+            load(weights, place + run * WIDTH), load(inputs, starts[run] + state), total
+        )
     return total

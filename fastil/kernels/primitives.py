@@ -5,6 +5,7 @@ Under NUMBA_BOUNDSCHECK=1 every access here is checked, like numba's own.
 """
 
 import functools
+import itertools
 import operator
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from fastil.kernels.buffers import WIDTH
+from fastil.kernels.buffers import CACHE_LINE, WIDTH
 
 Lanes = Any
 
@@ -87,6 +88,11 @@ class _Emitter(NamedTuple):
         """The same integer, through an empty instruction that the optimiser cannot see into."""
         return self.builder.asm(ir.FunctionType(_INT64, [_INT64]), "", "=r,0", [number], False)
 
+    def halves(self, pointer: Any) -> tuple[Any, Any]:
+        builder = self.builder
+        both = self.opaque(builder.load(builder.bitcast(pointer, _INT64.as_pointer()), align=4))
+        return builder.and_(both, _INT64(2**32 - 1)), builder.lshr(both, _INT64(32))
+
     def bits(self, mask: Any) -> Any:
         return self.builder.zext(self.builder.bitcast(mask, ir.IntType(WIDTH)), _INT64)
 
@@ -96,10 +102,22 @@ class _Emitter(NamedTuple):
             self.builder.icmp_signed("<", _INT64(lane), last), _INT64(lane), last
         )
 
+    def invoke(self, name: str, result: Any, *arguments: Any) -> Any:
+        kind = ir.FunctionType(result, [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
+        return self.builder.call(function, arguments)
+
     def call(self, name: str, *vectors: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
-        function = cgutils.get_or_insert_function(self.builder.module, kind, f"{name}.v{WIDTH}f64")
-        return self.builder.call(function, vectors)
+        return self.invoke(f"{name}.v{WIDTH}f64", _VECTOR, *vectors)
+
+    def fold(self, combine: Callable[[Any, Any], Any], vector: Any) -> Any:
+        """Combine the lanes into one, by halves."""
+        builder, half = self.builder, WIDTH // 2
+        while half:
+            picks = [ir.VectorType(_INT32, half)(list(range(at, at + half))) for at in (0, half)]
+            vector = combine(*(builder.shuffle_vector(vector, vector, pick) for pick in picks))
+            half //= 2
+        return builder.extract_element(vector, _INT32(0))
 
     def select(self, test: str, *values: _Value) -> Any:
         left, right, then, otherwise = map(self.lanes, values)
@@ -149,6 +167,13 @@ def index_at(emit: _Emitter, array: _Value, index: _Value) -> Any:
     """An item of an integer array whose items are never negative."""
     item = emit.builder.load(emit.address(array, index))
     return item if item.type == _INT64 else emit.builder.zext(item, _INT64)
+
+
+@_primitive(types.UniTuple(types.int64, 2))
+def pair_at(emit: _Emitter, array: _Value, index: _Value) -> Any:
+    """Two neighbouring unsigned 32-bit items in one load, since loads are the bottleneck."""
+    halves = emit.halves(emit.address(array, index, 2))
+    return cgutils.pack_array(emit.builder, halves)
 
 
 @_primitive(types.int64)
@@ -211,12 +236,23 @@ def store(emit: _Emitter, array: _Value, index: _Value, lanes: _Value) -> None:
 
 
 @_primitive(types.none)
+def store_past_cache(emit: _Emitter, array: _Value, index: _Value, lanes: _Value) -> None:
+    """`store` at the start of a cache line, without first fetching what is there."""
+    pointer = emit.builder.bitcast(emit.address(array, index, WIDTH), _VECTOR.as_pointer())
+    stored = emit.builder.store(lanes.code, pointer, align=CACHE_LINE)
+    stored.set_metadata("nontemporal", emit.builder.module.add_metadata([_INT32(1)]))
+
+
+@_primitive(types.none)
 def store_first(emit: _Emitter, array: _Value, index: _Value, lanes: _Value, count: _Value) -> None:
     """Store only the first `count` lanes, which is at least 1."""
     builder = emit.builder
-    with cgutils.for_range(builder, count.code) as loop:
-        item = builder.extract_element(lanes.code, loop.index)
-        builder.store(item, emit.address(array, index, offset=loop.index))
+    emit.address(array, index, offset=builder.sub(count.code, _INT64(1)))  # For its bounds check.
+    pointer = builder.bitcast(emit.address(array, index), _VECTOR.as_pointer())
+    mask = builder.fcmp_ordered("<", _LANE_NUMBERS, emit.lanes(count))
+    emit.invoke(
+        f"llvm.masked.store.v{WIDTH}f64.p0", ir.VoidType(), lanes.code, pointer, _INT32(8), mask
+    )
 
 
 @_primitive(_LANES)
@@ -231,17 +267,19 @@ def load_strided(
 @_primitive(_LANES)
 def gather(emit: _Emitter, array: _Value, base: _Value, columns: _Value, index: _Value) -> Any:
     """`array[base + columns[index + lane]]`, by plain loads: gather instructions are no faster."""
-    builder, first = emit.builder, emit.address(columns, index, WIDTH)
-    pairs = builder.bitcast(first, _INT64.as_pointer())
+    first = emit.address(columns, index, WIDTH)
+    pairs = (emit.halves(emit.builder.gep(first, [_INT64(lane)])) for lane in range(0, WIDTH, 2))
+    return emit.collect(array, base, itertools.chain.from_iterable(pairs))
 
-    def listed() -> Iterable[Any]:
-        # Loads are the bottleneck, so two columns share one.
-        for pair in range(WIDTH // 2):
-            both = emit.opaque(builder.load(builder.gep(pairs, [_INT64(pair)]), align=4))
-            yield builder.and_(both, _INT64(2**32 - 1))
-            yield builder.lshr(both, _INT64(32))
 
-    return emit.collect(array, base, listed())
+@_primitive(types.none)
+def scatter(emit: _Emitter, array: _Value, places: _Value, index: _Value, lanes: _Value) -> None:
+    """`array[places[index + lane]] = lanes[lane]`."""
+    builder, first = emit.builder, emit.address(places, index, WIDTH)
+    for even in range(0, WIDTH, 2):
+        for lane, place in enumerate(emit.halves(builder.gep(first, [_INT64(even)])), even):
+            item = builder.extract_element(lanes.code, _INT32(lane))
+            builder.store(item, emit.address(array, _Value(types.int64, place)))
 
 
 def _integer_access(size: int) -> tuple[Any, Any]:
@@ -305,15 +343,19 @@ def lowest_bit(emit: _Emitter, bits: _Value) -> Any:
     return emit.builder.cttz(bits.code, cgutils.true_bit)
 
 
+@_primitive(types.int64)
+def digest(emit: _Emitter, lanes: _Value) -> Any:
+    """A hash of the lanes' bits, best at its high end."""
+    builder, kind = emit.builder, ir.VectorType(_INT64, WIDTH)
+    bits = builder.bitcast(lanes.code, kind)
+    odd = kind([pow(0x1E3779B97F4A7C15, lane + 1, 2**63) for lane in range(WIDTH)])
+    mixed = builder.mul(builder.xor(bits, builder.lshr(bits, kind([32] * WIDTH))), odd)
+    return emit.fold(builder.add, mixed)
+
+
 @_primitive(types.float64)
 def lane_sum(emit: _Emitter, lanes: _Value) -> Any:
-    """The sum of the lanes, by halves."""
-    builder, vector, half = emit.builder, lanes.code, WIDTH // 2
-    while half:
-        picks = [ir.VectorType(_INT32, half)(list(range(at, at + half))) for at in (0, half)]
-        vector = builder.fadd(*(builder.shuffle_vector(vector, vector, pick) for pick in picks))
-        half //= 2
-    return builder.extract_element(vector, _INT32(0))
+    return emit.fold(emit.builder.fadd, lanes.code)
 
 
 def _define_operator(symbol: Any, instruction: str) -> None:

@@ -1,10 +1,23 @@
 """Going through long arrays slice by slice, users' unpadded ones among them."""
 
-from fastil.kernels.buffers import WIDTH, Floats
-from fastil.kernels.compiler import helper
-from fastil.kernels.primitives import Lanes, load, load_strided, prefetch, store, store_first
+import numpy as np
+
+from fastil.kernels.buffers import CACHE_LINE, WIDTH, Floats
+from fastil.kernels.compiler import helper, subroutine
+from fastil.kernels.primitives import (
+    Lanes,
+    load,
+    load_strided,
+    multiply_add,
+    prefetch,
+    store,
+    store_first,
+    store_past_cache,
+)
 
 _AHEAD = 16 * WIDTH
+# An array of this many items will have left the cache before anyone reads it.
+UNCACHED_ITEMS = 1 << 22
 
 
 @helper
@@ -38,3 +51,26 @@ def store_clipped(rows: Floats, row: int, state: int, lanes: Lanes) -> None:
         store(rows, row * length + state, lanes)
     else:
         store_first(rows, row * length + state, lanes, length - state)
+
+
+@subroutine
+def record(
+    rows: Floats, row: int, sign: float, source: Floats, base: int, low: int, high: int
+) -> None:
+    """Copy slices `low` to `high` of the vector at `base`, which has a margin, into a row."""
+    length = rows.shape[1]
+    state, end, first = low * WIDTH, min(high * WIDTH, length), row * length
+    count = min(end - state, -(np.int64(rows.ctypes.data) + 8 * (first + state)) % CACHE_LINE // 8)
+    if count:
+        store_first(rows, first + state, multiply_add(sign, load(source, base + state), 0.0), count)
+        state += count
+    while state + WIDTH <= end:
+        lanes = multiply_add(sign, load(source, base + state), 0.0)
+        if rows.size < UNCACHED_ITEMS:
+            store(rows, first + state, lanes)
+        else:
+            store_past_cache(rows, first + state, lanes)
+        state += WIDTH
+    if state < end:
+        lanes = multiply_add(sign, load(source, base + state), 0.0)
+        store_first(rows, first + state, lanes, end - state)

@@ -1,64 +1,49 @@
-"""The recursions over time: along a chain, forward under a rule, and backward under a rule.
+"""The recursions over time: along a chain, and forward under a rule. See also `backups`.
 
 Each keeps its vector in `vectors`, two buffers with margins that swap roles at each step: step k
 reads buffer `(parity + k) % 2`. Each can record the vector that a step reads, in `history`.
 """
 
-import numpy as np
-
-from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Integers
+from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Integers
 from fastil.kernels.compiler import helper, kernel
-from fastil.kernels.layout import Layout, product
+from fastil.kernels.layout import Layout, product, stencil_of, stencil_product
 from fastil.kernels.primitives import (
     Lanes,
     borrow,
-    if_less,
+    index_at,
     load,
-    magnitude,
     multiply_add,
-    nonzero_lanes,
-    spread,
     store,
-    store_bytes,
-    store_words,
 )
-from fastil.kernels.rule import TIE, Rule, chance, first_choice, moment_of
+from fastil.kernels.rule import Rule, chance, first_choice, moment_of
 from fastil.kernels.schedule import next_task
-from fastil.kernels.streams import store_clipped
+from fastil.kernels.streams import record
+
+# A total, a history, whether that is filled backward, and the sign that applies to it.
+Outputs = tuple[Floats, Floats, bool, float]
 
 
 @helper
-def _buffers(vectors: Floats, turn: int) -> tuple[int, int]:
+def turn_buffers(vectors: Floats, turn: int) -> tuple[int, int]:
     """Where the buffer to read starts, and where the first state to write goes."""
     length = vectors.shape[1]
     return (turn & 1) * length, (1 - (turn & 1)) * length + MARGIN
 
 
 @helper
-def _record(
-    history: Floats, row: int, sign: float, vectors: Floats, source: int, state: int
-) -> None:
-    """Keep a slice of the vector that a step reads, if there is a history."""
+def _note(vectors: Floats, base: int, low: int, high: int, outputs: Outputs, row: int) -> None:
+    """Add some slices of the vector at `base` to the total, and list them in the history."""
+    total, history, _, sign = outputs
+    if len(total):
+        for state in range(low * WIDTH, high * WIDTH, WIDTH):
+            store(total, state, load(total, state) + load(vectors, base + state))
     if len(history):
-        before = load(vectors, source + MARGIN + state)
-        store_clipped(history, row, state, multiply_add(sign, before, 0.0))
+        record(history, row, sign, vectors, base, low, high)
 
 
 @helper
-def _quality(
-    layout: Layout,
-    vectors: Floats,
-    source: int,
-    costs: Floats,
-    priced: int,
-    discount: float,
-    piece: int,
-    action: int,
-) -> Lanes:
-    """Q = c + γ P V for one slice and action. The step's costs start at `priced`."""
-    _, n_actions, size = costs.shape
-    future = product(layout, piece * n_actions + action, vectors, source)
-    return multiply_add(discount, future, load(costs, priced + action * size + piece * WIDTH))
+def _offset(result: Lanes, offset: Floats, scale: float, state: int) -> Lanes:
+    return multiply_add(scale, result, load(offset, state)) if len(offset) else result
 
 
 @helper
@@ -71,20 +56,27 @@ def chain_step(
     parity: int,
     offset: Floats,
     scale: float,
-    outputs: tuple[Floats, Floats, bool, float],
+    outputs: Outputs,
 ) -> None:
-    total, history, backward, sign = outputs
-    source, target = _buffers(vectors, parity + step)
+    source, target = turn_buffers(vectors, parity + step)
+    group, has_stencils = low, len(layout.stencil_ends) > 0
+    while group < high:
+        end = min(high, index_at(layout.stencil_ends, group)) if has_stencils else 0
+        if end:
+            runs, place, starts = stencil_of(layout, group, source)
+            for state in range(group * WIDTH, end * WIDTH, WIDTH):
+                result = stencil_product(layout.weights, place, runs, starts, vectors, state)
+                store(vectors, target + state, _offset(result, offset, scale, state))
+                place += runs * WIDTH
+        else:
+            end = group + 1 if has_stencils else high
+            for plain in range(group, end):
+                result, state = product(layout, plain, vectors, source), plain * WIDTH
+                store(vectors, target + state, _offset(result, offset, scale, state))
+        group = end
+    _, history, backward, _ = outputs
     row = len(history) - 1 - step if backward else step
-    for group in range(low, high):
-        state = group * WIDTH
-        result = product(layout, group, vectors, source)
-        if len(offset):
-            result = multiply_add(scale, result, load(offset, state))
-        store(vectors, target + state, result)
-        if len(total):
-            store(total, state, load(total, state) + load(vectors, source + MARGIN + state))
-        _record(history, row, sign, vectors, source, state)
+    _note(vectors, source + MARGIN, low, high, outputs, row)
 
 
 @kernel
@@ -121,168 +113,39 @@ def flow_sweep(
     worker: int,
     layout: Layout,
     pairs: Floats,
-    distribution: Floats,
+    vectors: Floats,
+    parity: int,
     rule: Rule,
     first_step: int,
     steps: int,
     total: Floats,
     history: Floats,
 ) -> None:
-    """Move `distribution` on by `steps` steps, in `steps + 1` turns.
+    """Move a distribution on in place, by `steps` steps, in `steps + 1` turns.
 
     A turn collects the mass that arrives from the state-action `pairs`, then splits it among the
     next step's actions. The first turn only splits, and the last only collects.
     """
     plan, layout, pairs, rule, history = borrow((plan, layout, pairs, rule, history))
-    size = len(distribution)
+    vectors, total = borrow((vectors, total))
+    size, held = vectors.shape[1] - 2 * MARGIN, turn_buffers(vectors, parity)[0] + MARGIN
+    is_noted = len(total) + len(history) > 0
     n_actions = (pairs.shape[1] - 2 * MARGIN) // size
     while True:
         turn, low, high = next_task(plan, worker)
         if turn < 0:
             return
-        source, target = _buffers(pairs, turn)
+        source, target = turn_buffers(pairs, turn)
         moment = moment_of(rule, first_step + turn, size)
         for group in range(low, high):
             state = group * WIDTH
-            mass = product(layout, group, pairs, source) if turn else load(distribution, state)
-            if turn == steps:
-                store(distribution, state, mass)
-                continue
-            choice = first_choice(rule, moment, state)
-            for action in range(n_actions):
-                share = mass * chance(rule, moment, choice, action, state)
-                store(pairs, target + action * size + state, share)
-            if len(total):
-                store(total, state, load(total, state) + mass)
-            if len(history):
-                store_clipped(history, turn, state, mass)
-
-
-@kernel
-def policy_backup(
-    plan: Integers,
-    worker: int,
-    layout: Layout,
-    vectors: Floats,
-    parity: int,
-    costs: Floats,
-    discount: float,
-    last_step: int,
-    history: Floats,
-    sign: float,
-    rule: Rule,
-    action_values: Floats,
-) -> None:
-    """V ← Σ_a π(a) Q(a), with Q = c + γ P V, from `last_step` down. Outputs fill from the end."""
-    plan, layout, vectors, history, rule = borrow((plan, layout, vectors, history, rule))
-    costs = borrow(costs)
-    _, n_actions, size = costs.shape
-    while True:
-        turn, low, high = next_task(plan, worker)
-        if turn < 0:
-            return
-        source, target = _buffers(vectors, parity + turn)
-        moment = moment_of(rule, last_step - turn, size)
-        priced = min(last_step - turn, len(costs) - 1) * n_actions * size
-        kept = (len(action_values) - 1 - turn) * n_actions * size
-        for piece in range(low, high):
-            state = piece * WIDTH
-            choice = first_choice(rule, moment, state)
-            value = spread(0.0)
-            for action in range(n_actions):
-                weight = chance(rule, moment, choice, action, state)
-                if len(action_values) or nonzero_lanes(weight):
-                    quality = _quality(
-                        layout, vectors, source, costs, priced, discount, piece, action
-                    )
-                    value = multiply_add(weight, quality, value)
-                    if len(action_values):
-                        store(action_values, kept + action * size + state, quality)
-            store(vectors, target + state, value)
-            _record(history, len(history) - 1 - turn, sign, vectors, source, state)
-
-
-@kernel
-def disadvantage_backup(
-    plan: Integers,
-    worker: int,
-    layout: Layout,
-    vectors: Floats,
-    parity: int,
-    costs: Floats,
-    discount: float,
-    last_step: int,
-    distributions: Floats,
-    sign: float,
-    rule: Rule,
-    fit: Floats,
-    expert: Rule,
-    out: Floats,
-) -> None:
-    """`policy_backup`, adding γ^t d_t Σ_a (fit − expert)(a) Q(a) to `out` and storing no Q."""
-    plan, layout, vectors, rule, expert = borrow((plan, layout, vectors, rule, expert))
-    costs = borrow(costs)
-    _, n_actions, size = costs.shape
-    while True:
-        turn, low, high = next_task(plan, worker)
-        if turn < 0:
-            return
-        step = last_step - turn
-        source, target = _buffers(vectors, parity + turn)
-        ours, theirs = moment_of(rule, step, size), moment_of(expert, step, size)
-        priced, worth = min(step, len(costs) - 1) * n_actions * size, discount**step
-        for piece in range(low, high):
-            state = piece * WIDTH
-            choice, answer = first_choice(rule, ours, state), first_choice(expert, theirs, state)
-            value, worse = spread(0.0), spread(0.0)
-            for action in range(n_actions):
-                quality = _quality(layout, vectors, source, costs, priced, discount, piece, action)
-                value = multiply_add(chance(rule, ours, choice, action, state), quality, value)
-                ahead = load(fit, action * size + state) - chance(
-                    expert, theirs, answer, action, state
-                )
-                worse = multiply_add(ahead, quality, worse)
-            store(vectors, target + state, value)
-            mass = worth * load(distributions, (len(distributions) - 1 - turn) * size + state)
-            store(out, state, multiply_add(mass, worse, load(out, state)))
-
-
-@kernel
-def best_backup(
-    plan: Integers,
-    worker: int,
-    layout: Layout,
-    vectors: Floats,
-    parity: int,
-    costs: Floats,
-    discount: float,
-    last_step: int,
-    history: Floats,
-    sign: float,
-    actions: Bytes,
-) -> None:
-    """V ← min_a Q(a), with the lowest action that ties. A forbidden action costs infinity."""
-    plan, layout, vectors, history = borrow((plan, layout, vectors, history))
-    costs = borrow(costs)
-    _, n_actions, size = costs.shape
-    while True:
-        turn, low, high = next_task(plan, worker)
-        if turn < 0:
-            return
-        source, target = _buffers(vectors, parity + turn)
-        priced = min(last_step - turn, len(costs) - 1) * n_actions * size
-        chosen = (last_step - turn) * actions.shape[1]
-        for piece in range(low, high):
-            state = piece * WIDTH
-            best, choice = spread(np.inf), spread(0.0)
-            # Going down, the lowest tie is met last, when the overall best is already known.
-            for action in range(n_actions - 1, -1, -1):
-                quality = _quality(layout, vectors, source, costs, priced, discount, piece, action)
-                best = if_less(quality, best, quality, best)
-                choice = if_less(multiply_add(TIE, magnitude(best), best), quality, choice, action)
-            store(vectors, target + state, best)
-            if actions.shape[1] == size:
-                store_bytes(actions, chosen + state, choice)
-            else:
-                store_words(actions, chosen + 4 * state, choice)
-            _record(history, len(history) - 1 - turn, sign, vectors, source, state)
+            mass = product(layout, group, pairs, source) if turn else load(vectors, held + state)
+            if is_noted or turn == steps:
+                store(vectors, held + state, mass)
+            if turn < steps:
+                choice = first_choice(rule, moment, state)
+                for action in range(n_actions):
+                    share = mass * chance(rule, moment, choice, action, state)
+                    store(pairs, target + action * size + state, share)
+        if turn < steps:
+            _note(vectors, held, low, high, (total, history, False, 1.0), turn)

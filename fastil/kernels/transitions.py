@@ -1,24 +1,67 @@
-"""One step's transition matrix, with each arrangement of it made on first use."""
+"""One step's transition matrix, with each arrangement of it made on first use.
+
+An *entry* is one of its nonzeros. A *link* joins a state to a successor under any action.
+"""
 
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from fastil.kernels import driver
-from fastil.kernels.arrange import arrange, arrange_pattern
-from fastil.kernels.buffers import WIDTH, Floats, Indices, padded, zeros
-from fastil.kernels.collapsing import collapse_slices, count_chosen, list_chosen, merge_actions
-from fastil.kernels.layout import Layout, Positions, work_of
+from fastil.kernels.arrange import arrange, arrange_pattern, with_stencils
+from fastil.kernels.buffers import WIDTH, Floats, Indices, padded
+from fastil.kernels.bundles import Bundle, bundle_actions, whole_fours
+from fastil.kernels.compiler import kernel
+from fastil.kernels.layout import Layout, Positions
+from fastil.kernels.primitives import index_at, put
 from fastil.kernels.sampling import running_sums
 from fastil.support.lazy import lazy
 
-# Arranging a matrix costs about this much work for each entry.
-_ARRANGING_WORK = 150
+# A bundle pays while it has no more than this many weights for each entry.
+BUNDLE_PADDING = 3
+# Neighbouring weights that share a dump. Threads seldom write to the same one.
+_WEIGHTS_PER_DUMP = 4096
 
 
 def _rows(matrix: Any) -> tuple[Indices, Indices]:
     return matrix.indptr.astype(np.int32, copy=False), matrix.indices.astype(np.int32, copy=False)
+
+
+@kernel
+def _merge_actions(
+    starts: Indices,
+    successors: Indices,
+    n_actions: int,
+    seen: Indices,
+    merged_starts: Indices,
+    merged: Indices,
+    links: Positions,
+) -> None:
+    """List the successors of each state under any action, and each entry's place in that list."""
+    count = 0
+    for state in range(len(seen)):
+        first = count
+        begin, end = index_at(starts, state * n_actions), index_at(starts, (state + 1) * n_actions)
+        for entry in range(begin, end):
+            successor = index_at(successors, entry)
+            if index_at(seen, successor) <= first:
+                put(merged, count, successor)
+                count += 1
+                put(seen, successor, count)
+            put(links, entry, index_at(seen, successor) - 1)
+        put(merged_starts, state + 1, count)
+
+
+class Pattern:
+    """The layout of any policy's chain, with zero weights, and each link's place among them."""
+
+    def __init__(self, layout: Layout, link_places: Positions, links: Positions) -> None:
+        self.layout, self.link_places, self._links = with_stencils(layout), link_places, links
+
+    @lazy
+    def places(self) -> Positions:
+        """Each entry's place."""
+        return self.link_places.take(self._links)
 
 
 class Transitions:
@@ -38,9 +81,21 @@ class Transitions:
         self.slice_reach = -(-reach // WIDTH)
 
     @lazy
-    def backups(self) -> Layout:
+    def bundle(self) -> Bundle | None:
+        """All the actions on the backward pattern, if they share enough of their successors."""
+        _, successors, links = self.departures
+        most = BUNDLE_PADDING * len(links) / whole_fours(self.n_actions)
+        # The first test spares making the pattern.
+        if len(successors) > most or len(self._backward.layout.weights) > min(most, 2**28):
+            return None
+        entries = self.starts, self.probabilities, links, self._backward.link_places
+        return bundle_actions(*entries, self.n_actions, self._backward.layout)
+
+    @lazy
+    def backups(self) -> Layout | Bundle:
         """Takes values over states to values over state-action pairs."""
-        return arrange(self.starts, self.successors, self.probabilities, self.size, self.n_actions)
+        entries = self.starts, self.successors, self.probabilities
+        return self.bundle or arrange(*entries, self.size, self.n_actions)
 
     @lazy
     def _pair_of_row(self) -> Indices:
@@ -63,24 +118,31 @@ class Transitions:
 
     @lazy
     def departures(self) -> tuple[Indices, Indices, Positions]:
-        """The links that any policy's chain can have, as CSR; and each entry's link."""
+        """The links as CSR, and each entry's link."""
         starts = np.zeros(self.n_states + 1, np.int32)
         successors = np.empty_like(self.successors)
         links = np.empty(len(successors), np.uint32)
         seen = np.zeros(self.n_states, np.int32)
-        merge_actions(self.starts, self.successors, self.n_actions, seen, starts, successors, links)
+        _merge_actions(
+            self.starts, self.successors, self.n_actions, seen, starts, successors, links
+        )
         return starts, successors[: starts[-1]], links
 
     @lazy
     def arrivals(self) -> tuple[Indices, Indices, Positions]:
-        """As `departures`, with a row for each state that links lead to."""
-        starts, successors, links = self.departures
+        """The links with a row for each state that they lead to, and each link's place there."""
+        starts, successors, _ = self.departures
         numbers = np.arange(len(successors), dtype=np.uint32)
         shape = self.n_states, self.n_states
         transposed = sparse.csr_array((numbers, successors, starts), shape).tocsc()
         renumbered = np.empty_like(numbers)
         renumbered[transposed.data] = numbers
-        return *_rows(transposed), renumbered.take(links)
+        return *_rows(transposed), renumbered
+
+    @lazy
+    def arrival_places(self) -> Positions:
+        """Each entry's place in `arrivals`."""
+        return self.arrivals[2].take(self.departures[2])
 
     @lazy
     def cumulative(self) -> Floats:
@@ -89,49 +151,28 @@ class Transitions:
         running_sums(self.starts, self.probabilities, cumulative)
         return cumulative
 
-    def _arrange_links(
-        self, starts: Indices, inputs: Indices, links: Positions
-    ) -> tuple[Layout, Positions]:
-        layout, places = arrange_pattern(starts, inputs, self.size)
-        return layout, places.take(links)
+    @lazy
+    def _backward(self) -> Pattern:
+        starts, successors, links = self.departures
+        return Pattern(*arrange_pattern(starts, successors, self.size), links)
 
     @lazy
-    def _backward_pattern(self) -> tuple[Layout, Positions]:
-        return self._arrange_links(*self.departures)
+    def _forward(self) -> Pattern:
+        starts, sources, renumbered = self.arrivals
+        layout, places = arrange_pattern(starts, sources, self.size)
+        return Pattern(layout, places.take(renumbered), self.departures[2])
+
+    def pattern(self, forward: bool) -> Pattern:
+        return self._forward if forward else self._backward
 
     @lazy
-    def _forward_pattern(self) -> tuple[Layout, Positions]:
-        return self._arrange_links(*self.arrivals)
+    def turned(self) -> tuple[Positions, int]:
+        """The forward place of each backward weight, and how many places there are.
 
-    def collapse(self, table: Floats, places: Positions, n_weights: int) -> Floats:
-        """The weights of the chain under a table of probabilities, at the given places."""
-        weights = zeros(n_weights)
-        arguments = self.starts, self.pairs, self.probabilities, places, table, weights
-        driver.run(collapse_slices, arguments, self.slices, 8 * (len(places) + table.size))
-        return weights
-
-    def pattern(self, forward: bool) -> tuple[Layout, Positions]:
-        """The layout of any policy's chain, and the place of each entry among its weights."""
-        return self._forward_pattern if forward else self._backward_pattern
-
-    def chain(self, table: Floats, forward: bool) -> Layout:
-        """The S × S chain of a stationary policy, transposed for going `forward`."""
-        (bounds, slots, columns, blank), places = self.pattern(forward)
-        return Layout(bounds, slots, columns, self.collapse(table, places, len(blank)))
-
-    def thinning_pays(self, steps: int) -> bool:
-        """Whether a deterministic policy gains from a chain of its own links alone."""
-        if len(self.successors) < 4_000:
-            return False
-        entries = len(self.successors) // self.n_actions
-        saved = work_of(self._backward_pattern[0]) - 5 * entries - self.size
-        return saved * steps > _ARRANGING_WORK * entries
-
-    def thin_chain(self, actions: Indices, forward: bool) -> Layout:
-        """As `chain`, for a policy that takes `actions`."""
-        starts = np.zeros(self.n_states + 2, np.int32)
-        entries = self.starts, self.successors, self.probabilities
-        count_chosen(*entries[:2], actions, forward, starts)
-        inputs, values = np.empty(starts[-1], np.int32), np.empty(starts[-1])
-        list_chosen(*entries, actions, forward, starts, inputs, values)
-        return arrange(starts[:-1], inputs, values, self.size)
+        Padding goes to dumps beyond the forward weights.
+        """
+        size, first = len(self._backward.layout.weights), len(self._forward.layout.weights)
+        end = first + WIDTH * -(-size // _WEIGHTS_PER_DUMP)
+        places = np.arange(first, end, WIDTH, dtype=np.uint32).repeat(min(size, _WEIGHTS_PER_DUMP))
+        places[self._backward.link_places] = self._forward.link_places
+        return places, end

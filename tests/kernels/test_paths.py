@@ -12,9 +12,8 @@ import fastil as il
 from fastil.exact import chains, passes
 from fastil.imitation import evidence
 from fastil.imitation.examples import examples_from
-from fastil.kernels import driver
+from fastil.kernels import arrange, driver, transitions
 from fastil.kernels.rule import steady_steps
-from fastil.kernels.transitions import Transitions
 from tests.oracles import dense, learners
 from tests.oracles.cases import POLICIES, assert_close, random_case
 
@@ -39,13 +38,21 @@ def force_schedule(monkeypatch, name):
     monkeypatch.setattr(driver, "_usable_threads", lambda: threads)
 
 
+@pytest.fixture(params=["apart", "bundled"])
+def form(request, monkeypatch):
+    """The second has every special form of a layout that the model allows."""
+    is_special = request.param == "bundled"
+    monkeypatch.setattr(transitions, "BUNDLE_PADDING", NEVER * is_special)
+    monkeypatch.setattr(arrange, "STENCIL_SHARE", -1 if is_special else 1)
+
+
 @pytest.fixture(params=["backups", "chain", "thin chain", "patched chain"])
-def route(request, monkeypatch):
+def route(request, form, monkeypatch):
     monkeypatch.setattr(chains, "CHAIN_STEPS", NEVER if request.param == "backups" else 1)
     monkeypatch.setattr(chains, "CHAIN_WORK", 0)
     monkeypatch.setattr(chains, "PATCHED_SHARE", 2 * (request.param == "patched chain"))
     monkeypatch.setattr(passes, "BLOCK_ITEMS", 1)
-    monkeypatch.setattr(Transitions, "thinning_pays", lambda *_: request.param == "thin chain")
+    monkeypatch.setattr(chains, "thinning_pays", lambda *_: request.param == "thin chain")
 
 
 def some_case(seed):

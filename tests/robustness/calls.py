@@ -1,11 +1,10 @@
 """One valid use of every public call of the model, exact and imitation packages."""
 
 import dataclasses
-import importlib
-import pkgutil
+import gc
 
 import numpy as np
-from numba.core.dispatcher import Dispatcher
+from numba.core.registry import CPUDispatcher
 from scipy import sparse
 
 import fastil as il
@@ -189,10 +188,10 @@ def all_answers(calls=None):
 
 def compiled_signatures():
     """How many versions there are of each kernel that Python calls."""
-    listed = pkgutil.iter_modules(fastil.kernels.__path__, "fastil.kernels.")
     return {
-        name: len(value.signatures)
-        for module in listed
-        for name, value in vars(importlib.import_module(module.name)).items()
-        if isinstance(value, Dispatcher) and not value.targetoptions.get("no_cpython_wrapper")
+        found.py_func.__qualname__.rpartition("_")[0]: len(found.signatures)
+        for found in gc.get_objects()
+        if type(found) is CPUDispatcher
+        and found.py_func.__module__.startswith("fastil.kernels.")
+        and not found.targetoptions.get("no_cpython_wrapper")
     }

@@ -108,7 +108,7 @@ def test_whole_numbers_serve_as_real_ones():
 def test_the_table_of_calls_compiles_each_of_its_kernels_once():
     all_answers(CALLS)
     counts = compiled_signatures()
-    assert counts["policy_backup"] == max(counts.values()) == 1
+    assert counts["best_backup_Layout"] == max(counts.values()) == 1
 
 
 @pytest.mark.parametrize("seed", range(12))

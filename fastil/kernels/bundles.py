@@ -1,0 +1,160 @@
+"""A layout for actions that share their successors, so that one read of an input serves four."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastil.kernels.arrange import known_vectors, share_vector, trimmed
+from fastil.kernels.buffers import WIDTH, Floats, Indices, empty
+from fastil.kernels.compiler import helper, helper_by_type, kernel
+from fastil.kernels.layout import Layout, Positions, product, spill, work_of
+from fastil.kernels.primitives import (
+    Lanes,
+    borrow,
+    following,
+    gather,
+    index_at,
+    load,
+    multiply_add,
+    number_at,
+    pair_at,
+    put,
+    spread,
+    store,
+)
+
+TOGETHER = 4
+Four = tuple[Lanes, Lanes, Lanes, Lanes]
+
+
+class Bundle(NamedTuple):
+    """The slots of a pattern, with a group for each slice, and weights for each action."""
+
+    bounds: Positions
+    slots: Positions
+    columns: Positions
+    weights: Floats
+    terms: Positions  # (slots, A rounded up to whole fours): where the weights start
+
+
+def whole_fours(n_actions: int) -> int:
+    return -(-n_actions // TOGETHER) * TOGETHER
+
+
+@kernel
+def _fill_terms(
+    starts: Indices,
+    probabilities: Floats,
+    links: Positions,
+    places: Positions,
+    n_actions: int,
+    bundle: Bundle,
+    scratch: Floats,
+    known: Positions,
+) -> int:
+    """Spread each slice's entries over `scratch`, and keep its vectors. Returns the length used."""
+    bundle, scratch, known = borrow((bundle, scratch, known))
+    bounds, _, _, weights, terms = bundle
+    width, used = terms.shape[1], 0
+    for piece in range(len(bounds) // 3):
+        first, last = index_at(bounds, 3 * piece) * width, index_at(bounds, 3 * piece + 3) * width
+        for term in range(last - first):
+            store(scratch, term * WIDTH, spread(0.0))
+        for state in range(piece * WIDTH, min((len(starts) - 1) // n_actions, (piece + 1) * WIDTH)):
+            entry, action = index_at(starts, state * n_actions), 0
+            while action < n_actions:
+                end = index_at(starts, state * n_actions + action + 1)
+                while entry < end:
+                    place = index_at(places, index_at(links, entry))
+                    term = place // WIDTH * width + action - first
+                    put(scratch, term * WIDTH + place % WIDTH, number_at(probabilities, entry))
+                    entry = following(entry)
+                action = following(action)
+        for term in range(first, last):
+            twin, used = share_vector(scratch, (term - first) * WIDTH, weights, used, known)
+            put(terms, term, twin)
+    return used
+
+
+def bundle_actions(
+    starts: Indices,
+    probabilities: Floats,
+    links: Positions,
+    places: Positions,
+    n_actions: int,
+    pattern: Layout,
+) -> Bundle:
+    """Entry e of the CSR matrix belongs at `places[links[e]]` in the pattern."""
+    terms = np.empty((len(pattern.slots), whole_fours(n_actions)), np.uint32)
+    bundle = Bundle(*pattern[:3], empty(terms.size * WIDTH), terms)
+    scratch = empty(int(np.diff(pattern.bounds[::3]).max()) * terms.shape[1] * WIDTH)
+    entries = starts, probabilities, links, places
+    used = _fill_terms(*entries, n_actions, bundle, scratch, known_vectors(terms.size))
+    return bundle._replace(weights=trimmed(bundle.weights, used))
+
+
+def backup_work(layout: Layout | Bundle) -> int:
+    """As `work_of`, for a product with every action."""
+    if isinstance(layout, Layout):
+        return work_of(layout)
+    fours: int = layout.terms.shape[1] // TOGETHER
+    return fours * (
+        3 * WIDTH * len(layout.slots) + WIDTH * len(layout.bounds) + 3 * len(layout.columns)
+    )
+
+
+@helper
+def _four_weights(bundle: Bundle, slot: int, action: int) -> Four:
+    term, weights = slot * bundle.terms.shape[1] + action, bundle.weights
+    (a, b), (c, d) = pair_at(bundle.terms, term), pair_at(bundle.terms, term + 2)
+    return load(weights, a), load(weights, b), load(weights, c), load(weights, d)
+
+
+@helper
+def _add_four(weights: Four, inputs: Lanes, totals: Four) -> Four:
+    return (
+        multiply_add(weights[0], inputs, totals[0]),
+        multiply_add(weights[1], inputs, totals[1]),
+        multiply_add(weights[2], inputs, totals[2]),
+        multiply_add(weights[3], inputs, totals[3]),
+    )
+
+
+def _four_products(
+    layout: Bundle, piece: int, action: int, n_actions: int, inputs: Floats, base: int
+) -> Four:
+    bounds, slots, columns, _, _ = layout
+    slot, gathers = pair_at(bounds, 3 * piece)
+    spills, end = pair_at(bounds, 3 * piece + 2)
+    totals = spread(0.0), spread(0.0), spread(0.0), spread(0.0)
+    while slot < gathers:
+        run = load(inputs, base + index_at(slots, 2 * slot + 1))
+        totals = _add_four(_four_weights(layout, slot, action), run, totals)
+        slot = following(slot)
+    while slot < end:
+        listed = index_at(slots, 2 * slot + 1)
+        gathered = gather(inputs, base, columns, listed & -WIDTH)
+        weights = _four_weights(layout, slot, action)
+        if slot < spills:
+            totals = _add_four(weights, gathered, totals)
+        else:
+            totals = (
+                spill(totals[0], weights[0] * gathered, listed),
+                spill(totals[1], weights[1] * gathered, listed),
+                spill(totals[2], weights[2] * gathered, listed),
+                spill(totals[3], weights[3] * gathered, listed),
+            )
+        slot = following(slot)
+    return totals
+
+
+def _one_product(
+    layout: Layout, piece: int, action: int, n_actions: int, inputs: Floats, base: int
+) -> tuple[Lanes]:
+    return (product(layout, piece * n_actions + action, inputs, base),)
+
+
+# How many actions `products` takes at a time.
+span = helper_by_type({Layout: lambda layout: 1, Bundle: lambda layout: TOGETHER})
+# P V for one slice, under `span` actions from `action` on. Those beyond the last get zeros.
+products = helper_by_type({Layout: _one_product, Bundle: _four_products})
