@@ -6,9 +6,7 @@ changes in so few states at each step that its chain can be patched.
 
 from typing import NamedTuple
 
-import numpy as np
-
-from fastil.kernels.buffers import NO_ROWS, Floats
+from fastil.kernels.buffers import NO_ROWS
 from fastil.kernels.collapsing import full_chain
 from fastil.kernels.layout import Layout
 from fastil.kernels.patching import Patches, can_patch, share_changed
@@ -22,11 +20,11 @@ from fastil.model.mdp import MDP
 CHAIN_STEPS = 8
 CHAIN_WORK = 20_000
 # Patching pays while fewer than this share of the states change at a step.
-PATCHED_SHARE = 0.1
+PATCHED_SHARE = 0.05
 
 
 class Chain(NamedTuple):
-    """The layout of `table`, for a rule's steps from `begin` until `end`.
+    """The layout of a rule's steps from `begin` until `end`.
 
     With `patches`, it changes as it is followed, and serves for one pass.
     """
@@ -34,17 +32,16 @@ class Chain(NamedTuple):
     begin: int
     end: int
     layout: Layout
-    table: Floats
     patches: Patches | None = None
 
 
 def _patched(mdp: MDP, rule: Rule, transitions: Transitions, forward: bool) -> Chain:
-    table = rules.table_at(rule, 0 if forward else mdp.horizon - 1, mdp.n_actions, transitions.size)
+    layout = full_chain(transitions, rule, 0 if forward else mdp.horizon - 1, forward)
     table_weight, weight = rule.weights[0].tolist()
     fixed = table_weight * rule.tables[rule.table_of_step[0]] if table_weight else NO_ROWS
     entries = transitions.starts, transitions.probabilities, transitions.pattern(forward).places
     patches = Patches(*entries, mdp.prepared.costs[0], fixed, rule.actions[0], weight)
-    return Chain(0, mdp.horizon, full_chain(transitions, table, forward), table, patches)
+    return Chain(0, mdp.horizon, layout, patches)
 
 
 def chain_of(mdp: MDP, rule: Rule, forward: bool) -> Chain | None:
@@ -61,17 +58,11 @@ def chain_of(mdp: MDP, rule: Rule, forward: bool) -> Chain | None:
         moment = rules.at_step(rule, begin, mdp.n_actions, transitions.size)
         actions = rules.certain_actions(moment, mdp.n_states, 1, mdp.n_actions)
         if actions is not None:
-            table = rules.table_at(rule, begin, mdp.n_actions, transitions.size)
-            return Chain(
-                begin, end, thin_chain(transitions, actions[0].astype(np.int32), forward), table
-            )
+            return Chain(begin, end, thin_chain(transitions, actions[0], forward))
     may_patch = end - begin < mdp.horizon and can_patch(rule, transitions.size)
     if may_patch and share_changed(rule) < PATCHED_SHARE:
         return _patched(mdp, rule, transitions, forward)
-    if not is_long:
-        return None
-    table = rules.table_at(rule, begin, mdp.n_actions, transitions.size)
-    return Chain(begin, end, full_chain(transitions, table, forward), table)
+    return Chain(begin, end, full_chain(transitions, rule, begin, forward)) if is_long else None
 
 
 def legs(chain: Chain | None, begin: int, end: int) -> list[tuple[int, int, Chain | None]]:

@@ -14,7 +14,7 @@ from fastil.kernels import driver
 from fastil.kernels.buffers import MARGIN, NO_ROWS, Floats, pad, padded, written_zeros, zeros
 from fastil.kernels.collapsing import collapse
 from fastil.kernels.counts import Move, count_sweep
-from fastil.kernels.rule import Rule
+from fastil.kernels.rule import Rule, table_at
 from fastil.model import inputs, rules
 from fastil.model.mdp import MDP
 from fastil.model.mixtures import EpisodeMixture
@@ -69,9 +69,7 @@ def _count(
     for step in range(0, mdp.horizon, stride):
         transitions = prepared.dynamics_at(step).transitions
         starts, sources, _ = transitions.arrivals
-        *tables, amounts = moves(
-            step, *(rules.table_at(rule, step, *shape) for rule in (first, second))
-        )
+        *tables, amounts = moves(step, *(table_at(rule, step, *shape) for rule in (first, second)))
         keeping, counting = (
             Move(
                 collapse(transitions, table, transitions.arrival_places, len(sources)),

@@ -10,6 +10,7 @@ from fastil.exact.values import evaluate
 from fastil.kernels import driver
 from fastil.kernels.buffers import WIDTH, Floats, empty, padded, read_only
 from fastil.kernels.many import Batch, Links, evaluate_batch
+from fastil.kernels.rule import table_at
 from fastil.model import inputs, rules
 from fastil.model.mdp import MDP
 from fastil.model.mixtures import EpisodeMixture
@@ -91,8 +92,7 @@ def evaluate_many(mdp: MDP, policies: Iterable[Policy | EpisodeMixture] | ArrayL
         ]
         if _lanes_pay(mdp, len(chosen)):
             tables = [
-                rules.table_at(members[index].rule, 0, members[index].width, shape[1])
-                for index in chosen
+                table_at(members[index].rule, 0, members[index].width, shape[1]) for index in chosen
             ]
             values[chosen] = _in_lanes(
                 mdp, [rules.widen(t[None], shape[0]) for t in tables], 1, shape[1]

@@ -9,13 +9,12 @@ Arrays here are padded, and values are costs. Policies have been checked against
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
 from fastil.exact.chains import Chain, chain_of, legs
 from fastil.kernels import driver
 from fastil.kernels.backups import policy_backup
 from fastil.kernels.buffers import MARGIN, NO_ROW, NO_ROWS, NO_TABLES, Floats, empty, zeros
 from fastil.kernels.bundles import Bundle, backup_work
+from fastil.kernels.collapsing import mean_costs
 from fastil.kernels.layout import Layout, work_of
 from fastil.kernels.patching import patched_sweep
 from fastil.kernels.reductions import inner
@@ -63,8 +62,9 @@ class _Pass:
         if chain.patches is None:
             self._sweep(chain_sweep, chain.layout, first, steps, *others)
         else:
+            others = *others, chain.patches, first - chain.begin
             self._sweep(
-                patched_sweep, chain.layout, first, steps, *others, chain.patches, first, turns=2
+                patched_sweep, chain.layout, first, steps, *others, turns=1 + isinstance(self, Walk)
             )
 
 
@@ -182,8 +182,7 @@ class Descent(_Pass):
             if serving is None:
                 self.follow(rule, end - begin, history[begin:end])
                 continue
-            costs = empty(len(prepared.final))
-            np.einsum("as,as->s", serving.table, prepared.costs[0], out=costs)
+            costs = mean_costs(rule, end - 1, prepared.costs[0])
             arguments = costs, mdp.discount, NO_ROW, history[begin:end], True, prepared.sign
             self._along(serving, end - 1, end - begin, *arguments)
             self.step = begin

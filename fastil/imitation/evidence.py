@@ -12,7 +12,7 @@ from fastil.exact.values import value_of
 from fastil.kernels.buffers import MARGIN, NO_ROWS, Flags, Floats, Integers, empty, pad, zeros
 from fastil.kernels.fitting import imitation_losses
 from fastil.kernels.reductions import inner
-from fastil.kernels.rule import Rule
+from fastil.kernels.rule import Rule, table_at
 from fastil.kernels.survey import survey_chain
 from fastil.model import rules
 from fastil.model.mdp import MDP
@@ -136,7 +136,7 @@ class Surveyor:
         )
         if self._is_quick:
             pattern = transitions.pattern(forward=True)
-            tables = prepared.costs[0], rules.table_at(expert, 0, *self._shape)
+            tables = prepared.costs[0], table_at(expert, 0, *self._shape)
             self._arguments = (
                 pattern.layout._replace(weights=zeros(len(pattern.layout.weights))),
                 transitions.pairs,
@@ -153,7 +153,7 @@ class Surveyor:
             out, rows = np.empty((2, *self._shape)), NO_ROWS
             if keep:
                 rows = survey.distributions = empty(self._mdp.horizon, self._shape[1])
-            cost = survey_chain(*self._arguments, rules.table_at(under, 0, *self._shape), out, rows)
+            cost = survey_chain(*self._arguments, table_at(under, 0, *self._shape), out, rows)
             survey.labels, survey.losses = out[0], out[1]
             survey.value = self._mdp.prepared.sign * cost + 0.0
         return survey

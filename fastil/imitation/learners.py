@@ -10,6 +10,7 @@ from fastil.imitation.examples import Examples
 from fastil.kernels import fitting
 from fastil.kernels.buffers import Floats, Integers, pad
 from fastil.kernels.reductions import inner
+from fastil.kernels.rule import table_at
 from fastil.model import inputs, rules
 from fastil.model.policy import Policy
 from fastil.model.prepared import Allowed
@@ -75,7 +76,7 @@ def _expect_stationary(policy: Any, name: str) -> Policy:
 
 def _table_of(policy: Policy, choices: Allowed, name: str) -> Floats:
     policy.check_shape(choices, name)
-    table = rules.table_at(policy.rule, 0, policy.width, choices.forbidden.shape[1])
+    table = table_at(policy.rule, 0, policy.width, choices.forbidden.shape[1])
     widened: Floats = rules.widen(table[None], choices.n_actions)[0]
     _refuse_forbidden(widened, choices, name)
     return widened

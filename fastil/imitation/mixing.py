@@ -16,7 +16,7 @@ from fastil.imitation.learners import Learner
 from fastil.imitation.training import Callback, Run, Training
 from fastil.kernels.buffers import MAX_INDEX, zeros
 from fastil.kernels.fitting import add_fit
-from fastil.kernels.rule import Rule
+from fastil.kernels.rule import Rule, table_at
 from fastil.model import inputs, rules
 from fastil.model.mdp import MDP
 from fastil.model.mixtures import StepMixture
@@ -61,7 +61,7 @@ class _Handover:
         self._fits, self._table = zeros(1, *shape), zeros(1, *shape)
         # A stationary expert goes into the mixture's one table; chosen actions go beside it.
         self._is_constant = rules.is_constant(rule)
-        self._expert_table = rules.table_at(rule, 0, *shape) if self._is_constant else zeros(*shape)
+        self._expert_table = table_at(rule, 0, *shape) if self._is_constant else zeros(*shape)
         self._mixture = of_tables(mdp, self._table)
         if not self._is_constant and not len(rule.tables):
             beside = Rule(

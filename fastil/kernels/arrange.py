@@ -1,35 +1,47 @@
 """Turning compressed sparse rows into a `Layout`."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastil.kernels import driver
-from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Indices, Integers, empty, padded, zeros
+from fastil.kernels.buffers import MARGIN, NO_ROW, WIDTH, Floats, Indices, Integers, padded, zeros
 from fastil.kernels.compiler import helper, kernel
-from fastil.kernels.layout import STENCIL_RUNS, Layout, Positions
-from fastil.kernels.primitives import (
-    borrow,
-    digest,
-    index_at,
-    load,
-    nonzero_lanes,
-    pair_at,
-    put,
-    signed_at,
-    store,
-)
+from fastil.kernels.layout import NO_POSITIONS, Layout, Positions
+from fastil.kernels.primitives import borrow, following, index_at, number_at, put, signed_at
 from fastil.kernels.schedule import next_task
+from fastil.kernels.sharing import with_shared_weights
+from fastil.kernels.stencils import STENCIL_RUNS, with_stencils
 
 _MAX_SLOTS = 2**32 // WIDTH - 1
-_KNOWN_VECTORS = 1 << 15
-STENCIL_SHARE = 0.6
+
+
+class Rows(NamedTuple):
+    """A CSR matrix in which no row lists an input twice.
+
+    Row `s * ways + a` goes to lane `s % WIDTH` of group `s // WIDTH * ways + a`.
+    """
+
+    starts: Indices
+    inputs: Indices
+    values: Floats
+    ways: int = 1
+    chosen: Indices = np.empty(0, np.int32)  # If any are listed, only these rows count.
 
 
 @helper
-def _entries(starts: Indices, ways: int, group: int, lane: int) -> tuple[int, int]:
-    row = (group // ways * WIDTH + lane) * ways + group % ways
-    if row >= len(starts) - 1:
+def _entries(rows: Rows, first: int, lane: int) -> tuple[int, int]:
+    row = first + lane * rows.ways
+    if row >= (len(rows.chosen) or len(rows.starts) - 1):
         return 0, 0
-    return index_at(starts, row), index_at(starts, row + 1)
+    if len(rows.chosen):
+        row = index_at(rows.chosen, row)
+    return index_at(rows.starts, row), index_at(rows.starts, row + 1)
+
+
+@helper
+def _first_row(rows: Rows, group: int) -> int:
+    return group // rows.ways * WIDTH * rows.ways + group % rows.ways
 
 
 @helper
@@ -44,14 +56,12 @@ def _spills(lengths: Indices, base: int, gathers: int) -> int:
 def _count_slots(
     plan: Integers,
     worker: int,
-    starts: Indices,
-    inputs: Indices,
-    ways: int,
+    rows: Rows,
     scratch: Indices,
     counts: Positions,
 ) -> None:
     """Choose the cheapest slots for each group, and count its runs, gathers and spills."""
-    plan, starts, scratch = borrow((plan, starts, scratch))
+    plan, rows, scratch = borrow((plan, rows, scratch))
     lengths = worker * scratch.shape[1]
     seen = lengths + WIDTH + MARGIN
     while True:
@@ -59,9 +69,9 @@ def _count_slots(
         if step < 0:
             return
         for group in range(low, high):
-            longest, size = 0, 0
+            row, longest, size = _first_row(rows, group), 0, 0
             for lane in range(WIDTH):
-                begin, end = _entries(starts, ways, group, lane)
+                begin, end = _entries(rows, row, lane)
                 put(scratch, lengths + lane, end - begin)
                 longest, size = max(longest, end - begin), size + end - begin
             gathers, spills = longest, 0
@@ -73,11 +83,14 @@ def _count_slots(
                         gathers, spills = cut, spilled
             runs, most_runs = 0, 5 * (gathers + spills) // 2
             for lane in range(WIDTH):
-                begin, end = _entries(starts, ways, group, lane)
-                for entry in range(begin, end if runs <= most_runs else begin):
-                    diagonal = seen + index_at(inputs, entry) - lane
+                if runs > most_runs:
+                    break
+                entry, end = _entries(rows, row, lane)
+                while entry < end:
+                    diagonal = seen + index_at(rows.inputs, entry) - lane
                     runs += index_at(scratch, diagonal) != group + 1
                     put(scratch, diagonal, group + 1)
+                    entry = following(entry)
             if runs <= most_runs:
                 put(counts, 3 * group + 1, runs)
             else:
@@ -85,196 +98,136 @@ def _count_slots(
                 put(counts, 3 * group + 3, spills)
 
 
+@kernel
+def _add_up(counts: Positions, listed_from: Positions, totals: Integers) -> None:
+    """Turn the counts into bounds. `totals` gets the number of slots, and of those with columns."""
+    slots, listed = 0, 0
+    for group in range(len(listed_from)):
+        put(listed_from, group, listed)
+        listed += index_at(counts, 3 * group + 2) + index_at(counts, 3 * group + 3)
+        for part in range(3 * group + 1, 3 * group + 4):
+            slots += index_at(counts, part)
+            put(counts, part, slots)
+    totals[0], totals[1] = slots, listed
+
+
 @helper
-def _place_runs(
-    starts: Indices,
-    inputs: Indices,
-    ways: int,
-    group: int,
-    scratch: Indices,
-    seen: int,
-    slots: Positions,
-    first: int,
-    places: Positions,
+def _settle(rows: Rows, entry: int, place: int, layout: Layout, places: Positions) -> None:
+    if len(places):
+        put(places, entry, place)
+    else:
+        put(layout.weights, place, number_at(rows.values, entry))
+
+
+@helper
+def _fill_runs(
+    rows: Rows, group: int, layout: Layout, places: Positions, scratch: Indices, seen: int
 ) -> None:
-    """Give a group its runs, from slot `first` on. They are sorted, so that stencils show."""
+    """The first few runs are sorted, so that stencils show."""
+    row, slots, first = _first_row(rows, group), layout.slots, index_at(layout.bounds, 3 * group)
     free = first
     for lane in range(WIDTH):
-        begin, end = _entries(starts, ways, group, lane)
-        for entry in range(begin, end):
-            start = MARGIN + index_at(inputs, entry) - lane
+        entry, end = _entries(rows, row, lane)
+        while entry < end:
+            start = MARGIN + index_at(rows.inputs, entry) - lane
+            # Counting, and earlier groups, have left no such mark.
             if signed_at(scratch, seen + start) != -1 - group:
                 put(scratch, seen + start, -1 - group)
                 slot, free = free, free + 1
-                while slot > first and index_at(slots, 2 * slot - 1) > start:
+                while first < slot < first + STENCIL_RUNS and index_at(slots, 2 * slot - 1) > start:
                     put(slots, 2 * slot + 1, index_at(slots, 2 * slot - 1))
                     slot -= 1
                 put(slots, 2 * slot + 1, start)
-    for slot in range(first, free):
+            entry = following(entry)
+    slot = first
+    while slot < free:
+        put(slots, 2 * slot, slot * WIDTH)
         put(scratch, seen + index_at(slots, 2 * slot + 1), slot)
+        slot = following(slot)
     for lane in range(WIDTH):
-        begin, end = _entries(starts, ways, group, lane)
-        for entry in range(begin, end):
-            slot = index_at(scratch, seen + MARGIN + index_at(inputs, entry) - lane)
-            put(places, entry, slot * WIDTH + lane)
+        entry, end = _entries(rows, row, lane)
+        while entry < end:
+            slot = index_at(scratch, seen + MARGIN + index_at(rows.inputs, entry) - lane)
+            _settle(rows, entry, slot * WIDTH + lane, layout, places)
+            entry = following(entry)
+
+
+@helper
+def _fill_gathers(rows: Rows, group: int, layout: Layout, places: Positions, listed: int) -> None:
+    """Spills too. The group's columns start at those of slot `listed`."""
+    bounds, slots, columns, _, _ = layout
+    gathers, spills = index_at(bounds, 3 * group + 1), index_at(bounds, 3 * group + 2)
+    row, shift, slot = _first_row(rows, group), (listed - gathers) * WIDTH, gathers
+    while slot < index_at(bounds, 3 * group + 3):
+        put(slots, 2 * slot, slot * WIDTH)
+        put(slots, 2 * slot + 1, slot * WIDTH + shift)
+        slot = following(slot)
+    free = spills
+    for lane in range(WIDTH):
+        entry, end = _entries(rows, row, lane)
+        place, cut = gathers * WIDTH + lane, entry + spills - gathers
+        while entry < end:
+            if entry >= cut:
+                position = (entry - cut) % WIDTH
+                if position == 0:
+                    put(slots, 2 * free + 1, free * WIDTH + shift + lane)
+                    free += 1
+                place = (free - 1) * WIDTH + position
+            put(columns, place + shift, MARGIN + index_at(rows.inputs, entry))
+            _settle(rows, entry, place, layout, places)
+            entry, place = following(entry), place + WIDTH
 
 
 @kernel
 def _fill_slots(
     plan: Integers,
     worker: int,
-    starts: Indices,
-    inputs: Indices,
-    ways: int,
+    rows: Rows,
     scratch: Indices,
     layout: Layout,
     listed_from: Positions,
     places: Positions,
 ) -> None:
-    """Give each slot its inputs, and each entry the place of its weight."""
-    plan, starts, inputs, scratch, places = borrow((plan, starts, inputs, scratch, places))
-    bounds, slots, columns, _, _ = borrow(layout)
-    seen = worker * scratch.shape[1]
+    """Give each slot its inputs, and its weights or else each entry its place among them."""
+    plan, rows, scratch, layout, places = borrow((plan, rows, scratch, layout, places))
     while True:
         step, low, high = next_task(plan, worker)
         if step < 0:
             return
         for group in range(low, high):
-            first, gathers = index_at(bounds, 3 * group), index_at(bounds, 3 * group + 1)
-            spills, last = index_at(bounds, 3 * group + 2), index_at(bounds, 3 * group + 3)
-            shift = (index_at(listed_from, group) - gathers) * WIDTH
-            for slot in range(first, last):
-                put(slots, 2 * slot, slot * WIDTH)
-                put(slots, 2 * slot + 1, slot * WIDTH + shift)
-            if gathers > first:
-                _place_runs(starts, inputs, ways, group, scratch, seen, slots, first, places)
-                continue
-            free = spills
-            for lane in range(WIDTH):
-                begin, end = _entries(starts, ways, group, lane)
-                for entry in range(begin, end):
-                    slot, position = gathers + entry - begin, lane
-                    if slot >= spills:
-                        position = (slot - spills) % WIDTH
-                        if position == 0:
-                            put(slots, 2 * free + 1, free * WIDTH + shift + lane)
-                            free += 1
-                        slot = free - 1
-                    put(columns, slot * WIDTH + shift + position, MARGIN + index_at(inputs, entry))
-                    put(places, entry, slot * WIDTH + position)
+            if index_at(layout.bounds, 3 * group + 1) > index_at(layout.bounds, 3 * group):
+                _fill_runs(rows, group, layout, places, scratch, worker * scratch.shape[1])
+            else:
+                _fill_gathers(rows, group, layout, places, index_at(listed_from, group))
 
 
-@kernel
-def _scatter(values: Floats, places: Positions, weights: Floats) -> None:
-    for entry in range(len(values)):
-        put(weights, index_at(places, entry), values[entry])
-
-
-def known_vectors(count: int) -> Positions:
-    """An empty table for `share_vector`, which will be shown `count` vectors."""
-    return np.zeros(min(_KNOWN_VECTORS, 1 << count.bit_length()), np.uint32)
-
-
-@helper
-def share_vector(
-    source: Floats, index: int, weights: Floats, used: int, known: Positions
-) -> tuple[int, int]:
-    """Find a vector among the `used` weights, or add it. Gives its place, and the new `used`."""
-    vector = load(source, index)
-    key = (digest(vector) >> 40) & (len(known) - 1)
-    twin = index_at(known, key)
-    if used and not nonzero_lanes(vector - load(weights, twin)):
-        return twin, used
-    store(weights, used, vector)
-    put(known, key, used)
-    return used, used + WIDTH
-
-
-@kernel
-def _share_weights(slots: Positions, weights: Floats, known: Positions) -> int:
-    """Store repeated vectors of weights once, at the front. Returns the length in use."""
-    weights, known = borrow((weights, known))
-    used = 0
-    for slot in range(len(slots)):
-        twin, used = share_vector(weights, slot * WIDTH, weights, used, known)
-        put(slots, 2 * slot, twin)
-    return used
-
-
-def trimmed(weights: Floats, used: int) -> Floats:
-    """The first `used` weights, in less memory if that saves much."""
-    if 2 * used > len(weights):
-        return weights
-    shared = empty(used)
-    shared[:] = weights[:used]
-    return shared
-
-
-def arrange_pattern(
-    starts: Indices, inputs: Indices, n_inputs: int, ways: int = 1
-) -> tuple[Layout, Positions]:
-    """A layout with zero weights, and the place among them of each entry.
-
-    Row `s * ways + a` goes to lane `s % WIDTH` of group `s // WIDTH * ways + a`. No row may list
-    an input twice.
-    """
-    groups = padded((len(starts) - 1) // ways) // WIDTH * ways
-    work = 16 * (len(inputs) + len(starts))
+def _lay_out(rows: Rows, n_inputs: int, places: Positions) -> Layout:
+    groups = padded((len(rows.chosen) or len(rows.starts) - 1) // rows.ways) // WIDTH * rows.ways
+    work = 16 * WIDTH * groups * (2 + len(rows.inputs) // len(rows.starts))
     counts = np.zeros(3 * groups + 1, np.uint32)
     scratch = np.zeros((driver.max_threads(), n_inputs + WIDTH + 2 * MARGIN), np.int32)
-    driver.run(_count_slots, (starts, inputs, ways, scratch, counts), groups, work)
-    n_slots = int(counts.sum())
+    driver.run(_count_slots, (rows, scratch, counts), groups, work)
+    listed_from = np.empty(groups, np.uint32)
+    totals = np.zeros(2, np.int64)
+    _add_up(counts, listed_from, totals)
+    n_slots, n_listed = totals.tolist()
     if n_slots > _MAX_SLOTS:
         raise ValueError(
-            f"The model's {len(inputs):,} transitions need {n_slots:,} slots of {WIDTH}, and the "
-            f"limit is {_MAX_SLOTS:,}. Use a smaller model."
+            f"The model's {len(rows.inputs):,} transitions need {n_slots:,} slots of {WIDTH}, and "
+            f"the limit is {_MAX_SLOTS:,}. Use a smaller model."
         )
-    listed_from = np.zeros(groups + 1, np.uint32)
-    np.cumsum(counts[2::3] + counts[3::3], out=listed_from[1:])
-    layout = Layout(
-        np.cumsum(counts, dtype=np.uint32),
-        np.empty((n_slots, 2), np.uint32),
-        zeros(int(listed_from[-1]) * WIDTH, dtype=np.uint32),
-        zeros(n_slots * WIDTH),
-    )
+    slots, columns = np.empty((n_slots, 2), np.uint32), zeros(n_listed * WIDTH, dtype=np.uint32)
+    layout = Layout(counts, slots, columns, zeros(n_slots * WIDTH))
+    driver.run(_fill_slots, (rows, scratch, layout, listed_from, places), groups, work)
+    return layout
+
+
+def arrange_pattern(starts: Indices, inputs: Indices, n_inputs: int) -> tuple[Layout, Positions]:
+    """A layout with zero weights, and the place among them of each entry."""
     places = np.empty(len(inputs), np.uint32)
-    driver.run(
-        _fill_slots, (starts, inputs, ways, scratch, layout, listed_from, places), groups, work
-    )
-    return layout, places
+    return with_stencils(_lay_out(Rows(starts, inputs, NO_ROW), n_inputs, places)), places
 
 
-def arrange(
-    starts: Indices, inputs: Indices, values: Floats, n_inputs: int, ways: int = 1
-) -> Layout:
+def arrange(rows: Rows, n_inputs: int) -> Layout:
     """The layout of a matrix whose numbers will not change."""
-    layout, places = arrange_pattern(starts, inputs, n_inputs, ways)
-    weights = layout.weights
-    _scatter(values, places, weights)
-    used = _share_weights(layout.slots, weights, known_vectors(len(layout.slots)))
-    return layout._replace(weights=trimmed(weights, used))
-
-
-@kernel
-def _end_stencils(bounds: Positions, slots: Positions, ends: Positions) -> int:
-    """Fill in `Layout.stencil_ends`, and count the groups that go on their neighbour's stencil."""
-    alike = 0
-    for group in range(len(ends) - 1, -1, -1):
-        first, gathers = pair_at(bounds, 3 * group)
-        runs = gathers - first
-        if gathers < index_at(bounds, 3 * group + 3) or not 0 < runs <= STENCIL_RUNS:
-            continue
-        is_alike = group + 1 < len(ends) and ends[group + 1] > 0
-        is_alike = is_alike and index_at(bounds, 3 * group + 4) == gathers + runs
-        for slot in range(first, gathers if is_alike else first):
-            is_alike &= slots[slot + runs, 1] == slots[slot, 1] + WIDTH
-        ends[group] = ends[group + 1] if is_alike else group + 1
-        alike += is_alike
-    return alike
-
-
-def with_stencils(pattern: Layout) -> Layout:
-    """A layout from `arrange_pattern` with its stencils marked, if most groups are in long ones."""
-    ends = np.zeros(len(pattern.bounds) // 3, np.uint32)
-    alike = _end_stencils(pattern.bounds, pattern.slots, ends)
-    return pattern._replace(stencil_ends=ends) if alike > STENCIL_SHARE * len(ends) else pattern
+    return with_shared_weights(_lay_out(rows, n_inputs, NO_POSITIONS))

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastil.kernels.arrange import known_vectors, share_vector, trimmed
 from fastil.kernels.buffers import WIDTH, Floats, Indices, empty
 from fastil.kernels.compiler import helper, helper_by_type, kernel
 from fastil.kernels.layout import Layout, Positions, product, spill, work_of
@@ -22,6 +21,7 @@ from fastil.kernels.primitives import (
     spread,
     store,
 )
+from fastil.kernels.sharing import known_vectors, share_vector, trimmed
 
 TOGETHER = 4
 Four = tuple[Lanes, Lanes, Lanes, Lanes]

@@ -1,5 +1,7 @@
 """Turning a matrix over state-action pairs into a policy's chain over states."""
 
+import numpy as np
+
 from fastil.kernels import driver
 from fastil.kernels.buffers import WIDTH, Floats, Indices, Integers, empty, zeros
 from fastil.kernels.bundles import Bundle, backup_work
@@ -18,7 +20,9 @@ from fastil.kernels.primitives import (
     spread,
     store,
 )
+from fastil.kernels.rule import Rule, chance, first_choice, moment_of, table_at
 from fastil.kernels.schedule import next_task
+from fastil.kernels.streams import stream
 from fastil.kernels.transitions import Transitions
 
 
@@ -66,29 +70,32 @@ def _collapse_bundle(
     plan: Integers,
     worker: int,
     bundle: Bundle,
-    table: Floats,
+    rule: Rule,
+    at_step: int,
+    n_actions: int,
     places: Positions,
     weights: Floats,
 ) -> None:
     """Mix the actions' weights in each slot. They go to their `places`, if there are any."""
-    plan, bundle = borrow((plan, bundle))
+    plan, bundle, rule = borrow((plan, bundle, rule))
     bounds, slots, _, shared, terms = bundle
-    n_actions, size = table.shape
+    moment, shares = moment_of(rule, at_step, len(bounds) // 3 * WIDTH), np.empty(n_actions * WIDTH)
     while True:
         step, low, high = next_task(plan, worker)
         if step < 0:
             return
         for piece in range(low, high):
+            choice = first_choice(rule, moment, piece * WIDTH)
+            for action in range(n_actions):
+                store(shares, action * WIDTH, chance(rule, moment, choice, action, piece * WIDTH))
             spills, end = pair_at(bounds, 3 * piece + 2)
             for slot in range(index_at(bounds, 3 * piece), end):
                 mixed, action = spread(0.0), 0
                 while action < n_actions:
-                    pair = action * size + piece * WIDTH
-                    share = load(table, pair)
+                    share = load(shares, action * WIDTH)
                     if slot >= spills:
-                        share = spread(
-                            number_at(table, pair + index_at(slots, 2 * slot + 1) % WIDTH)
-                        )
+                        lane = index_at(slots, 2 * slot + 1) % WIDTH
+                        share = spread(number_at(shares, action * WIDTH + lane))
                     factors = load(shared, index_at(terms, slot * terms.shape[1] + action))
                     mixed = multiply_add(share, factors, mixed)
                     action = following(action)
@@ -107,14 +114,46 @@ def collapse(transitions: Transitions, table: Floats, places: Positions, n_weigh
     return weights
 
 
-def full_chain(transitions: Transitions, table: Floats, forward: bool) -> Layout:
-    """The S × S chain under a table of probabilities, transposed for going `forward`."""
-    pattern, bundle = transitions.pattern(forward), transitions.bundle
-    size = len(pattern.layout.weights)
+def full_chain(transitions: Transitions, rule: Rule, step: int, forward: bool) -> Layout:
+    """The S × S chain of one step of a rule, transposed for going `forward`."""
+    pattern, bundle, n_actions = (
+        transitions.pattern(forward),
+        transitions.bundle,
+        transitions.n_actions,
+    )
+    bounds, slots, columns, blank, stencil_ends = pattern.layout
     if bundle is None:
-        return pattern.layout._replace(weights=collapse(transitions, table, pattern.places, size))
-    places, size = transitions.turned if forward else (NO_POSITIONS, size)
-    weights = zeros(size) if forward else empty(size)
-    work = 2 * (backup_work(bundle) + len(places))
-    driver.run(_collapse_bundle, (bundle, table, places, weights), transitions.slices, work)
-    return pattern.layout._replace(weights=weights)
+        table = table_at(rule, step, n_actions, transitions.size)
+        weights = collapse(transitions, table, pattern.places, len(blank))
+    else:
+        places, size = transitions.turned if forward else (NO_POSITIONS, len(blank))
+        weights = zeros(size) if forward else empty(size)
+        arguments, work = (bundle, rule, step, n_actions, places, weights), backup_work(bundle)
+        driver.run(_collapse_bundle, arguments, transitions.slices, 2 * (work + len(places)))
+    return Layout(bounds, slots, columns, weights, stencil_ends)
+
+
+@kernel
+def _mean_costs(
+    plan: Integers, worker: int, rule: Rule, at_step: int, costs: Floats, out: Floats
+) -> None:
+    plan, rule, costs = borrow((plan, rule, costs))
+    n_actions, size = costs.shape
+    moment = moment_of(rule, at_step, size)
+    while True:
+        step, low, high = next_task(plan, worker)
+        if step < 0:
+            return
+        for state in range(low * WIDTH, high * WIDTH, WIDTH):
+            choice, mean = first_choice(rule, moment, state), spread(0.0)
+            for action in range(n_actions):
+                share = chance(rule, moment, choice, action, state)
+                mean = multiply_add(share, stream(costs, action * size + state), mean)
+            store(out, state, mean)
+
+
+def mean_costs(rule: Rule, step: int, costs: Floats) -> Floats:
+    """What each state costs under one step of a rule."""
+    out = empty(costs.shape[1])
+    driver.run(_mean_costs, (rule, step, costs, out), len(out) // WIDTH, 4 * costs.size)
+    return out

@@ -7,9 +7,6 @@ each with `WIDTH` weights:
 - a *gather* names an input for each row;
 - a *spill* names `WIDTH` inputs of one long row, so that the others need not be padded to match.
 
-A *stencil* is a range of groups that have only runs, at the same few distances, with their weights
-in order. Their slots need not be read.
-
 Inputs are numbered from the start of their buffer, which has `MARGIN` zeros at each end.
 """
 
@@ -25,7 +22,6 @@ from fastil.kernels.primitives import (
     following,
     gather,
     if_equal,
-    index_at,
     lane_numbers,
     lane_sum,
     load,
@@ -36,7 +32,6 @@ from fastil.kernels.primitives import (
 
 Positions = NDArray[np.uint32]
 NO_POSITIONS: Positions = np.empty(0, np.uint32)
-STENCIL_RUNS = 9
 
 
 class Layout(NamedTuple):
@@ -47,7 +42,7 @@ class Layout(NamedTuple):
     slots: Positions
     columns: Positions
     weights: Floats
-    # Where the stencil that each group is in ends; 0 if it is in none. Empty if there are few.
+    # For each group, where its stencil ends, or 0. May be empty. See `stencils`.
     stencil_ends: Positions = NO_POSITIONS
 
 
@@ -81,38 +76,4 @@ def product(layout: Layout, group: int, inputs: Floats, base: int) -> Lanes:
         else:
             total = spill(total, factors * gathered, listed)
         slot = following(slot)
-    return total
-
-
-@helper
-def stencil_of(layout: Layout, group: int, base: int) -> tuple[int, int, tuple[int, ...]]:
-    """The number of runs, where a group's weights start, and where its runs do, less its state."""
-    slot, end = pair_at(layout.bounds, 3 * group)
-    slots, last, origin = layout.slots, 2 * end - 1, base - group * WIDTH
-    at = 2 * slot + 1
-    starts = (
-        origin + index_at(slots, min(at + 0, last)),
-        origin + index_at(slots, min(at + 2, last)),
-        origin + index_at(slots, min(at + 4, last)),
-        origin + index_at(slots, min(at + 6, last)),
-        origin + index_at(slots, min(at + 8, last)),
-        origin + index_at(slots, min(at + 10, last)),
-        origin + index_at(slots, min(at + 12, last)),
-        origin + index_at(slots, min(at + 14, last)),
-        origin + index_at(slots, min(at + 16, last)),
-    )
-    return end - slot, slot * WIDTH, starts
-
-
-@helper
-def stencil_product(
-    weights: Floats, place: int, runs: int, starts: tuple[int, ...], inputs: Floats, state: int
-) -> Lanes:
-    total = load(weights, place) * load(inputs, starts[0] + state)
-    for run in range(1, STENCIL_RUNS):
-        if run >= runs:
-            break
-        total = multiply_add(
-            load(weights, place + run * WIDTH), load(inputs, starts[run] + state), total
-        )
     return total

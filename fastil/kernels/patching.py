@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastil.kernels.buffers import WIDTH, Bytes, Floats, Indices, Integers
+from fastil.kernels.buffers import CACHE_LINE, WIDTH, Bytes, Floats, Indices, Integers
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.layout import Layout, Positions
 from fastil.kernels.primitives import (
@@ -17,11 +17,14 @@ from fastil.kernels.primitives import (
     index_at,
     lowest_bit,
     number_at,
+    prefetch,
     put,
 )
 from fastil.kernels.rule import Rule
 from fastil.kernels.schedule import next_task
 from fastil.kernels.sweeps import chain_step
+
+_BATCH = 64
 
 
 class Patches(NamedTuple):
@@ -82,6 +85,60 @@ def _patch(
         put(offset, state, cost)
 
 
+@helper
+def _list_changes(
+    actions: Bytes, now: int, before: int, first: int, end: int, changed: Integers
+) -> tuple[int, int]:
+    """List a batch of the states whose action changes. Gives where to go on, and how many."""
+    count = 0
+    while first < end and count < _BATCH:
+        prefetch(actions, now + first + 64 * CACHE_LINE)
+        bits = 0
+        for part in range(0, CACHE_LINE, WIDTH):
+            if first + part < end:
+                bits |= differing_bytes(actions, now + first + part, before + first + part) << part
+        while bits:
+            put(changed, count, first + lowest_bit(bits))
+            bits, count = bits & (bits - 1), count + 1
+        first += CACHE_LINE
+    return first, count
+
+
+@helper
+def _patch_all(
+    patches: Patches,
+    now: int,
+    before: int,
+    changed: Integers,
+    count: int,
+    weights: Floats,
+    offset: Floats,
+) -> None:
+    """The states' entries are seldom in cache, so all are sent for before any is needed."""
+    starts, probabilities, places, costs, table, actions, _ = patches
+    n_actions, size = costs.shape
+    for index in range(count):
+        state = index_at(changed, index)
+        new = index_at(actions, now + state)
+        prefetch(starts, state * n_actions + new)
+        if len(offset):
+            prefetch(costs, new * size + state)
+        for action in range(len(table)):
+            prefetch(table, action * size + state)
+    for index in range(count):
+        state = index_at(changed, index)
+        old, new = index_at(actions, before + state), index_at(actions, now + state)
+        entry = index_at(starts, state * n_actions + new)
+        prefetch(probabilities, entry)
+        prefetch(probabilities, index_at(starts, state * n_actions + new + 1) - 1)
+        prefetch(places, entry)
+        prefetch(places, index_at(starts, state * n_actions + old))
+    for index in range(count):
+        state = index_at(changed, index)
+        old, new = index_at(actions, before + state), index_at(actions, now + state)
+        _patch(patches, state, old, new, weights, offset)
+
+
 @kernel
 def patched_sweep(
     plan: Integers,
@@ -98,7 +155,7 @@ def patched_sweep(
     patches: Patches,
     first_step: int,
 ) -> None:
-    """`chain_sweep` in two turns a step, as a state's weights can be in other states' rows.
+    """`chain_sweep`. A forward step takes two turns, as a state's weights are in others' rows.
 
     The chain must be that of the step before `first_step`, or of that step if there is none before.
     """
@@ -106,21 +163,20 @@ def patched_sweep(
     offset, total, history = borrow((offset, total, history))
     actions = patches.actions
     horizon, size = actions.shape
+    changed = np.empty(_BATCH + CACHE_LINE, np.int64)
     direction = -1 if backward else 1
     while True:
         turn, low, high = next_task(plan, worker)
         if turn < 0:
             return
-        if turn & 1:
+        taken = turn if backward else turn >> 1
+        if backward or not turn & 1:
+            step = first_step + direction * taken
+            now, before = step * size, min(max(step - direction, 0), horizon - 1) * size
+            first, end = low * WIDTH, high * WIDTH
+            while first < end:
+                first, count = _list_changes(actions, now, before, first, end, changed)
+                _patch_all(patches, now, before, changed, count, layout.weights, offset)
+        if backward or turn & 1:
             outputs = total, history, backward, sign
-            chain_step(turn >> 1, low, high, layout, vectors, parity, offset, scale, outputs)
-            continue
-        step = first_step + direction * (turn >> 1)
-        now, before = step * size, min(max(step - direction, 0), horizon - 1) * size
-        for first in range(low * WIDTH, high * WIDTH, WIDTH):
-            changed = differing_bytes(actions, now + first, before + first)
-            while changed:
-                state = first + lowest_bit(changed)
-                changed &= changed - 1
-                old, new = index_at(actions, before + state), index_at(actions, now + state)
-                _patch(patches, state, old, new, layout.weights, offset)
+            chain_step(taken, low, high, layout, vectors, parity, offset, scale, outputs)

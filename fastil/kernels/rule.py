@@ -104,6 +104,15 @@ def tabulate(rule: Rule, first_step: int, steps: int, n_actions: int, size: int)
     return out
 
 
+def table_at(rule: Rule, step: int, n_actions: int, size: int) -> Floats:
+    """One step's `(A, padded S)` probabilities. They may be the rule's own: do not write."""
+    row = min(step, len(rule.weights) - 1)
+    if not len(rule.actions) and rule.weights[row, 0] == 1:
+        table: Floats = rule.tables[rule.table_of_step[row]]
+        return table
+    return tabulate(rule, step, 1, n_actions, size).reshape(n_actions, size)
+
+
 @kernel
 def _flag_steps(
     plan: Integers, worker: int, rule: Rule, forbidden: Floats, flags: Integers

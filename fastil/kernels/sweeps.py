@@ -6,7 +6,7 @@ reads buffer `(parity + k) % 2`. Each can record the vector that a step reads, i
 
 from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Integers
 from fastil.kernels.compiler import helper, kernel
-from fastil.kernels.layout import Layout, product, stencil_of, stencil_product
+from fastil.kernels.layout import Layout, product
 from fastil.kernels.primitives import (
     Lanes,
     borrow,
@@ -17,6 +17,7 @@ from fastil.kernels.primitives import (
 )
 from fastil.kernels.rule import Rule, chance, first_choice, moment_of
 from fastil.kernels.schedule import next_task
+from fastil.kernels.stencils import stencil_of, stencil_product
 from fastil.kernels.streams import record
 
 # A total, a history, whether that is filled backward, and the sign that applies to it.

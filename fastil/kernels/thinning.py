@@ -1,8 +1,11 @@
 """A deterministic policy's chain, from the links of its own actions alone."""
 
-import numpy as np
+from typing import Any
 
-from fastil.kernels.arrange import arrange
+import numpy as np
+from numpy.typing import NDArray
+
+from fastil.kernels.arrange import Rows, arrange
 from fastil.kernels.buffers import Floats, Indices
 from fastil.kernels.compiler import kernel
 from fastil.kernels.layout import Layout, work_of
@@ -14,46 +17,32 @@ _ARRANGING_WORK = 150
 
 
 @kernel
-def _count_chosen(
-    starts: Indices, successors: Indices, actions: Indices, by_arrival: bool, bounds: Indices
-) -> None:
-    """Where each row of a deterministic policy's chain starts, one place late in `bounds`."""
-    n_actions = (len(starts) - 1) // len(actions)
-    for state in range(len(actions)):
-        row = state * n_actions + index_at(actions, state)
+def _count_arrivals(rows: Rows, bounds: Indices) -> None:
+    """Where each row of the chosen rows' transpose starts, one place late in `bounds`."""
+    starts, successors, _, _, chosen = rows
+    for row in chosen:
         entry, end = index_at(starts, row), index_at(starts, row + 1)
-        if not by_arrival:
-            put(bounds, state + 2, end - entry)
-        while by_arrival and entry < end:
+        while entry < end:
             counter = index_at(successors, entry) + 2
             put(bounds, counter, index_at(bounds, counter) + 1)
             entry = following(entry)
-    for index in range(2, len(bounds)):
-        put(bounds, index, index_at(bounds, index) + index_at(bounds, index - 1))
+    total = 0
+    for index in range(len(bounds)):
+        total += index_at(bounds, index)
+        put(bounds, index, total)
 
 
 @kernel
-def _list_chosen(
-    starts: Indices,
-    successors: Indices,
-    probabilities: Floats,
-    actions: Indices,
-    by_arrival: bool,
-    bounds: Indices,
-    inputs: Indices,
-    values: Floats,
-) -> None:
-    """Fill the rows that `_count_chosen` made room for, which moves `bounds` into place."""
-    n_actions = (len(starts) - 1) // len(actions)
-    for state in range(len(actions)):
-        row = state * n_actions + index_at(actions, state)
+def _list_arrivals(rows: Rows, bounds: Indices, inputs: Indices, values: Floats) -> None:
+    """Fill the rows that `_count_arrivals` made room for, which moves `bounds` into place."""
+    starts, successors, probabilities, _, chosen = rows
+    for state, row in enumerate(chosen):
         entry, end = index_at(starts, row), index_at(starts, row + 1)
         while entry < end:
-            successor = index_at(successors, entry)
-            cursor = 1 + (successor if by_arrival else state)
+            cursor = index_at(successors, entry) + 1
             place = index_at(bounds, cursor)
             put(bounds, cursor, place + 1)
-            put(inputs, place, state if by_arrival else successor)
+            put(inputs, place, state)
             put(values, place, number_at(probabilities, entry))
             entry = following(entry)
 
@@ -66,11 +55,14 @@ def thinning_pays(transitions: Transitions, steps: int) -> bool:
     return saved * steps > _ARRANGING_WORK * entries
 
 
-def thin_chain(transitions: Transitions, actions: Indices, forward: bool) -> Layout:
+def thin_chain(transitions: Transitions, actions: NDArray[Any], forward: bool) -> Layout:
     """The S × S chain of a policy that takes `actions`, transposed for going `forward`."""
-    starts = np.zeros(transitions.n_states + 2, np.int32)
-    entries = transitions.starts, transitions.successors, transitions.probabilities
-    _count_chosen(*entries[:2], actions, forward, starts)
-    inputs, values = np.empty(starts[-1], np.int32), np.empty(starts[-1])
-    _list_chosen(*entries, actions, forward, starts, inputs, values)
-    return arrange(starts[:-1], inputs, values, transitions.size)
+    chosen = np.add(transitions.first_rows, actions, dtype=np.int32)
+    rows = Rows(transitions.starts, transitions.successors, transitions.probabilities, 1, chosen)
+    if forward:
+        starts = np.zeros(transitions.n_states + 2, np.int32)
+        _count_arrivals(rows, starts)
+        inputs, values = np.empty(starts[-1], np.int32), np.empty(starts[-1])
+        _list_arrivals(rows, starts, inputs, values)
+        rows = Rows(starts[:-1], inputs, values)
+    return arrange(rows, transitions.size)

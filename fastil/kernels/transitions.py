@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastil.kernels.arrange import arrange, arrange_pattern, with_stencils
+from fastil.kernels.arrange import Rows, arrange, arrange_pattern
 from fastil.kernels.buffers import WIDTH, Floats, Indices, padded
 from fastil.kernels.bundles import Bundle, bundle_actions, whole_fours
 from fastil.kernels.compiler import kernel
@@ -56,7 +56,7 @@ class Pattern:
     """The layout of any policy's chain, with zero weights, and each link's place among them."""
 
     def __init__(self, layout: Layout, link_places: Positions, links: Positions) -> None:
-        self.layout, self.link_places, self._links = with_stencils(layout), link_places, links
+        self.layout, self.link_places, self._links = layout, link_places, links
 
     @lazy
     def places(self) -> Positions:
@@ -94,8 +94,13 @@ class Transitions:
     @lazy
     def backups(self) -> Layout | Bundle:
         """Takes values over states to values over state-action pairs."""
-        entries = self.starts, self.successors, self.probabilities
-        return self.bundle or arrange(*entries, self.size, self.n_actions)
+        rows = Rows(self.starts, self.successors, self.probabilities, self.n_actions)
+        return self.bundle or arrange(rows, self.size)
+
+    @lazy
+    def first_rows(self) -> Indices:
+        """Each state's row for action 0."""
+        return np.arange(0, self.matrix.shape[0], self.n_actions, dtype=np.int32)
 
     @lazy
     def _pair_of_row(self) -> Indices:
@@ -112,9 +117,8 @@ class Transitions:
         """Takes mass on state-action pairs, as a table, to mass on states."""
         by_arrival = self.matrix.tocsc()
         starts, rows = _rows(by_arrival)
-        return arrange(
-            starts, self._pair_of_row.take(rows), by_arrival.data, self.n_actions * self.size
-        )
+        pairs = self._pair_of_row.take(rows)
+        return arrange(Rows(starts, pairs, by_arrival.data), self.n_actions * self.size)
 
     @lazy
     def departures(self) -> tuple[Indices, Indices, Positions]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastil.kernels.buffers import NO_ACTIONS, NO_TABLES, Bytes, Floats, Integers, padded, zeros
-from fastil.kernels.rule import Rule
+from fastil.kernels.rule import Rule, table_at
 from fastil.model import rules
 from fastil.model.policy import Policy
 from fastil.support.memory import ensure_room
@@ -87,7 +87,7 @@ def blend(policies: Sequence[Policy], shares: Floats, width: int) -> Rule:
             if is_alone and not any(p.horizon for p in policies):
                 return rule
             ensure_room((width, size), "policies", "Number the actions from 0, without gaps.")
-            rule = rules.of_tables(rules.table_at(rule, 0, policy.width, size)[None])
+            rule = rules.of_tables(table_at(rule, 0, policy.width, size)[None])
         weights = np.broadcast_to(rule.weights * share[:, None], (rows, rule.weights.shape[1]))
         if weights[:, 0].any():
             index = np.broadcast_to(rule.table_of_step, rows).copy()

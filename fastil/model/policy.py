@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastil.kernels.buffers import Floats, Integers, pad, padded, read_only
-from fastil.kernels.rule import Rule, first_forbidden_step
+from fastil.kernels.rule import Rule, first_forbidden_step, table_at
 from fastil.model import inputs, rules
 from fastil.model.mdp import MDP
 from fastil.model.names import counted
@@ -173,7 +173,7 @@ class Policy(Frozen):
         forbidden = mdp.prepared.allowed.forbidden
         step = first_forbidden_step(rule, 1 if rules.is_constant(rule) else mdp.horizon, forbidden)
         if step is not None:
-            misplaced = (rules.table_at(rule, step, *forbidden.shape) * forbidden).T
+            misplaced = (table_at(rule, step, *forbidden.shape) * forbidden).T
             state, action = inputs.locate(misplaced > 0)
             where = f" at step {step}" if self.horizon else ""
             raise ValueError(

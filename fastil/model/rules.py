@@ -17,7 +17,7 @@ from fastil.kernels.buffers import (
     zeros,
 )
 from fastil.kernels.checks import copy_probabilities
-from fastil.kernels.rule import Rule, tabulate
+from fastil.kernels.rule import Rule, table_at, tabulate
 from fastil.model import inputs
 from fastil.support.memory import ensure_room
 
@@ -117,15 +117,6 @@ def widen(tables: Floats, n_actions: int) -> Floats:
     wider = zeros(len(tables), n_actions, tables.shape[2])
     wider[:, : tables.shape[1]] = tables
     return wider
-
-
-def table_at(rule: Rule, step: int, n_actions: int, size: int) -> Floats:
-    """One step's `(A, padded S)` probabilities. They may be the rule's own: do not write."""
-    row = min(step, len(rule.weights) - 1)
-    if not len(rule.actions) and rule.weights[row, 0] == 1:
-        table: Floats = rule.tables[rule.table_of_step[row]]
-        return table
-    return tabulate(rule, step, 1, n_actions, size).reshape(n_actions, size)
 
 
 def at_step(rule: Rule, step: int, width: int, size: int) -> Rule:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from fastil.kernels.arrange import arrange
+from fastil.kernels.arrange import Rows, arrange
 from fastil.kernels.buffers import MARGIN, WIDTH, padded
 
 SHAPES = ("banded", "scattered", "hubs", "full", "empty", "corners")
@@ -48,7 +48,7 @@ def unpack(layout, n_states, ways):
 
 def check(shape, n_states, ways, seed):
     matrix = random_matrix(np.random.default_rng(seed), shape, n_states, ways)
-    layout = arrange(matrix.indptr, matrix.indices, matrix.data, padded(n_states), ways)
+    layout = arrange(Rows(matrix.indptr, matrix.indices, matrix.data, ways), padded(n_states))
     found, kinds = unpack(layout, n_states, ways)
     expected = np.zeros(found.shape)
     expected[: n_states * ways, MARGIN : MARGIN + n_states] = matrix.toarray()
@@ -79,5 +79,5 @@ def test_one_long_row_in_each_slice_is_not_padded_sixteenfold():
     matrix = sparse.lil_array(sparse.eye_array(n_states))
     matrix[::WIDTH, ::3] = 1
     matrix = matrix.tocsr()
-    layout = arrange(matrix.indptr, matrix.indices, matrix.data, n_states)
+    layout = arrange(Rows(matrix.indptr, matrix.indices, matrix.data), n_states)
     assert len(layout.slots) * WIDTH < 1.1 * matrix.nnz

@@ -12,7 +12,7 @@ import fastil as il
 from fastil.exact import chains, passes
 from fastil.imitation import evidence
 from fastil.imitation.examples import examples_from
-from fastil.kernels import arrange, driver, transitions
+from fastil.kernels import driver, stencils, transitions
 from fastil.kernels.rule import steady_steps
 from tests.oracles import dense, learners
 from tests.oracles.cases import POLICIES, assert_close, random_case
@@ -43,7 +43,7 @@ def form(request, monkeypatch):
     """The second has every special form of a layout that the model allows."""
     is_special = request.param == "bundled"
     monkeypatch.setattr(transitions, "BUNDLE_PADDING", NEVER * is_special)
-    monkeypatch.setattr(arrange, "STENCIL_SHARE", -1 if is_special else 1)
+    monkeypatch.setattr(stencils, "STENCIL_SHARE", -1 if is_special else 1)
 
 
 @pytest.fixture(params=["backups", "chain", "thin chain", "patched chain"])

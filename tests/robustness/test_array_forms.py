@@ -68,7 +68,8 @@ FORMS = {
 def _nothing_is_compiled_twice():
     before = compiled_signatures()
     yield
-    assert {name: n for name, n in compiled_signatures().items() if n > max(1, before[name])} == {}
+    after = compiled_signatures()
+    assert {name: n for name, n in after.items() if n > max(1, before.get(name, 0))} == {}
 
 
 @pytest.mark.parametrize("form", FORMS)

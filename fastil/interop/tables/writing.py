@@ -11,7 +11,7 @@ import numpy as np
 from fastil.interop.tables import labels
 from fastil.interop.tables.behaviour import BY_INDEX
 from fastil.kernels.buffers import Integers, padded
-from fastil.model import rules
+from fastil.kernels.rule import table_at
 from fastil.model.demonstrations import Demonstrations
 from fastil.model.mdp import MDP
 from fastil.model.policy import Policy
@@ -104,7 +104,7 @@ def _policy_blocks(policy: Policy) -> Iterator[Block]:
         if policy.is_deterministic:
             block = {"state": np.arange(policy.n_states), "action": policy.at(step).actions}
         else:
-            table = rules.table_at(policy.rule, step, policy.width, padded(policy.n_states))
+            table = table_at(policy.rule, step, policy.width, padded(policy.n_states))
             state, action = np.nonzero(table.T[: policy.n_states])
             block = {"state": state, "action": action, "probability": table[action, state]}
         yield (
