@@ -7,7 +7,7 @@ import numpy as np
 from fastil.exact.passes import Descent, action_value_blocks
 from fastil.kernels import driver, reductions
 from fastil.kernels.backups import disadvantage_backup
-from fastil.kernels.buffers import WIDTH, Floats, zeros
+from fastil.kernels.buffers import NO_ROW, WIDTH, Floats, empty, zeros
 from fastil.kernels.rule import Rule
 from fastil.model.mdp import MDP
 
@@ -19,12 +19,11 @@ def discounts(mdp: MDP) -> Floats:
     return mdp.discount ** np.arange(mdp.horizon, dtype=np.float64)
 
 
-def tally(mdp: MDP, blocks: Blocks, rule: Rule, scale: Floats | None = None) -> Floats:
-    """The table Σ_t scale_t d_t(s) π_t(a|s)."""
-    out = zeros(*mdp.prepared.costs.shape[1:])
-    for first, rows in blocks:
-        factors = np.ones(len(rows)) if scale is None else scale[first : first + len(rows)]
-        arguments = rows, first, factors, rule, out
+def tally(mdp: MDP, blocks: Blocks, rule: Rule, scale: Floats = NO_ROW) -> Floats:
+    """The table Σ_t scale_t d_t(s) π_t(a|s), over at least one block."""
+    out = empty(*mdp.prepared.costs.shape[1:])
+    for number, (first, rows) in enumerate(blocks):
+        arguments = rows, first, scale[first : first + len(rows)], rule, not number, out
         driver.run(
             reductions.tally_actions, arguments, out.shape[1] // WIDTH, 3 * out.size, len(rows), 0
         )

@@ -29,7 +29,7 @@ def examples_by_step(mdp: MDP, shown: Demonstrations) -> Iterator[tuple[int, Exa
     order = np.argsort(shown.step, kind="stable")
     for rows in np.split(order, np.searchsorted(shown.step[order], np.arange(1, mdp.horizon))):
         labels = count_pairs(mdp, shown.state[rows], shown.action[rows], shown.n_episodes)
-        yield len(rows), Examples.trusted(labels, None, mdp.prepared.allowed)
+        yield len(rows), Examples.trusted(labels, mdp.prepared.allowed)
 
 
 def clone(
@@ -41,8 +41,8 @@ def clone(
     expect_learner(learner)
     if not per_step:
         labels = count_pairs(mdp, shown.state, shown.action, shown.n_episodes * mdp.horizon)
-        return fit_policy(learner, Examples.trusted(labels, None, mdp.prepared.allowed))
+        return fit_policy(learner, Examples.trusted(labels, mdp.prepared.allowed))
     tables = step_tables(mdp)
     for table, (_, examples) in zip(tables, examples_by_step(mdp, shown), strict=True):
-        table[:] = fit_policy(learner, examples).rule.tables[0]
+        fit_policy(learner, examples, table[None])
     return of_tables(mdp, tables, is_stationary=False)

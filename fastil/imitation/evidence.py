@@ -3,6 +3,8 @@
 Tables are padded, and are means over the chosen steps.
 """
 
+import functools
+
 import numpy as np
 
 from fastil.exact import sums
@@ -10,7 +12,7 @@ from fastil.exact.passes import Walk
 from fastil.exact.sampling import answers, sample
 from fastil.exact.values import value_of
 from fastil.kernels.buffers import MARGIN, NO_ROWS, Flags, Floats, Integers, empty, pad, zeros
-from fastil.kernels.fitting import imitation_losses
+from fastil.kernels.fitting import expected_loss
 from fastil.kernels.reductions import inner
 from fastil.kernels.rule import Rule, table_at
 from fastil.kernels.survey import survey_chain
@@ -25,12 +27,6 @@ from fastil.support.memory import ensure_room
 QUICK_WORK = 1_000_000
 _NEEDS_EVERY_STEP = "Action values and certificates need the distribution of every step"
 _ADVICE = "Use a shorter horizon, or SMILe or DAgger without certify."
-
-
-def losses_of(labels: Floats) -> Floats:
-    losses = np.empty(labels.shape)
-    imitation_losses(labels, losses)
-    return losses
 
 
 def count_pairs(mdp: MDP, states: Integers, actions: Integers, out_of: int) -> Floats:
@@ -50,10 +46,6 @@ class Evidence:
     def __init__(self, mdp: MDP, chosen: Flags | None) -> None:
         self.mdp, self.chosen = mdp, chosen
         self.n_steps = mdp.horizon if chosen is None else int(chosen.sum())
-
-    @lazy
-    def losses(self) -> Floats:
-        return losses_of(self.labels)
 
     @property
     def _shares(self) -> Floats:
@@ -115,7 +107,7 @@ class Survey(Evidence):
     def loss(self, fit: Rule) -> float:
         """ε of a stationary rule with a table, over all steps."""
         if rules.is_chosen(self.expert):
-            return inner(self.losses.ravel(), fit.tables.ravel())
+            return expected_loss(self.labels, fit.tables)
         if rules.is_constant(self.expert):
             weights = self.labels.sum(axis=0, keepdims=True)
             return float(sums.block_errors(self.mdp, 0, weights, fit, self.expert)[0])
@@ -137,8 +129,9 @@ class Surveyor:
         if self._is_quick:
             pattern = transitions.pattern(forward=True)
             tables = prepared.costs[0], table_at(expert, 0, *self._shape)
-            self._arguments = (
-                pattern.layout._replace(weights=zeros(len(pattern.layout.weights))),
+            self._survey_chain = functools.partial(
+                survey_chain,
+                tuple(pattern.layout._replace(weights=zeros(len(pattern.layout.weights)))),
                 transitions.pairs,
                 transitions.probabilities,
                 pattern.places,
@@ -148,14 +141,14 @@ class Surveyor:
             )
 
     def survey(self, under: Rule, keep: bool = False) -> Survey:
-        survey = Survey(self._mdp, self._expert, under, keep=keep)
+        mdp, (n_actions, size) = self._mdp, self._shape
+        survey = Survey(mdp, self._expert, under, None, keep)
         if self._is_quick and rules.is_constant(under):
-            out, rows = np.empty((2, *self._shape)), NO_ROWS
+            labels, rows = np.empty(self._shape), NO_ROWS
             if keep:
-                rows = survey.distributions = empty(self._mdp.horizon, self._shape[1])
-            cost = survey_chain(*self._arguments, table_at(under, 0, *self._shape), out, rows)
-            survey.labels, survey.losses = out[0], out[1]
-            survey.value = self._mdp.prepared.sign * cost + 0.0
+                rows = survey.distributions = empty(mdp.horizon, size)
+            cost = self._survey_chain(table_at(under, 0, n_actions, size), labels, rows)
+            survey.labels, survey.value = labels, mdp.prepared.sign * cost + 0.0
         return survey
 
 

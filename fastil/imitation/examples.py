@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastil.exact.sampling import Seed
-from fastil.imitation.evidence import Evidence, Survey, losses_of, poll
-from fastil.kernels.buffers import Flags, Floats, pad, read_only
+from fastil.imitation.evidence import Evidence, Survey, poll
+from fastil.kernels.buffers import NO_ROWS, Flags, Floats, pad, read_only, zeros
 from fastil.model import inputs
 from fastil.model.mdp import MDP
 from fastil.model.mixtures import EpisodeMixture, members_of, read_steps
@@ -30,7 +30,7 @@ class Examples(Frozen):
     All but `allowed` are zero wherever the data never went.
     """
 
-    # For fastil's own use: the same as padded tables.
+    # For fastil's own use: the same as padded tables. An empty `loss_table` stands for imitation's.
     label_table: Floats
     loss_table: Floats
     choices: Allowed
@@ -48,20 +48,25 @@ class Examples(Frozen):
         self.__dict__.update(label_table=tables[0], loss_table=tables[1], choices=Allowed(flags))
 
     @classmethod
-    def trusted(cls, labels: Floats, losses: Floats | None, choices: Allowed) -> Self:
+    def trusted(cls, labels: Floats, choices: Allowed, losses: Floats = NO_ROWS) -> Self:
         """For fastil's own use: wrap padded tables. Without `losses`, they are imitation's."""
         result = object.__new__(cls)
-        losses = losses_of(labels) if losses is None else losses
-        result.__dict__.update(label_table=labels, loss_table=losses, choices=choices)
+        fields = result.__dict__
+        fields["label_table"], fields["loss_table"], fields["choices"] = labels, losses, choices
         return result
 
     @lazy
     def labels(self) -> Floats:
         return read_only(self.label_table[:, : self.choices.n_states].T)
 
+    @property
+    def _losses(self) -> Floats:
+        labels = self.label_table
+        return self.loss_table if len(self.loss_table) else labels.sum(axis=0) - labels
+
     @lazy
     def losses(self) -> Floats:
-        return read_only(self.loss_table[:, : self.choices.n_states].T)
+        return read_only(self._losses[:, : self.choices.n_states].T)
 
     @lazy
     def weights(self) -> Floats:
@@ -84,13 +89,15 @@ class Examples(Frozen):
             raise ValueError("weights: are all 0. Give at least one part some weight.")
         shares = shares / shares.max()
         choices = members[0].choices
-        labels, losses = np.zeros((2, *members[0].label_table.shape))
+        labels = zeros(*members[0].label_table.shape)
+        losses = zeros(*labels.shape) if any(len(part.loss_table) for part in members) else NO_ROWS
         for index, (part, share) in enumerate(zip(members, shares / shares.sum(), strict=True)):
             if part.choices is not choices and not np.array_equal(part.allowed, choices.flags):
                 raise ValueError(f"parts[{index}]: is for other states or actions than parts[0].")
             labels += share * part.label_table
-            losses += share * part.loss_table
-        return cls.trusted(labels, losses, choices)
+            if len(losses):
+                losses += share * part._losses
+        return cls.trusted(labels, choices, losses)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.labels, self.losses, self.allowed)
@@ -102,12 +109,9 @@ class Examples(Frozen):
 
 def examples_from(evidence: Evidence, losses_from: Policy | None = None) -> Examples:
     """With the imitation loss, or with the action values of `losses_from`."""
-    losses = (
-        evidence.losses
-        if losses_from is None
-        else evidence.regrets(losses_from.rule_for(evidence.mdp))
-    )
-    return Examples.trusted(evidence.labels, losses, evidence.mdp.prepared.allowed)
+    mdp = evidence.mdp
+    losses = NO_ROWS if losses_from is None else evidence.regrets(losses_from.rule_for(mdp))
+    return Examples.trusted(evidence.labels, mdp.prepared.allowed, losses)
 
 
 def examples(

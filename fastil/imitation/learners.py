@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from fastil.imitation.examples import Examples
 from fastil.kernels import fitting
-from fastil.kernels.buffers import Floats, Integers, pad
+from fastil.kernels.buffers import Floats, Integers, empty, pad
 from fastil.kernels.reductions import inner
 from fastil.kernels.rule import table_at
 from fastil.model import inputs, rules
@@ -49,19 +49,41 @@ def _refuse_forbidden(table: Floats, choices: Allowed, name: str) -> None:
         )
 
 
-def _fit_tables(learner: Learner, examples: Examples) -> Floats:
+class _BuiltIn(ABC):
+    """A learner that can write its answer in place, and whose answer needs no check."""
+
+    @abstractmethod
+    def _fill(self, examples: Examples, table: Floats) -> None: ...
+
+    def fit(self, examples: Examples) -> Floats:
+        """`(S, A)` probabilities."""
+        table = empty(*inputs.expect(examples, Examples, "examples").label_table.shape)
+        self._fill(examples, table)
+        return table[:, : examples.choices.n_states].T
+
+
+def _fit_table(learner: Any, examples: Examples, table: Floats) -> None:
+    # A subclass, or an instance, may have a `fit` of its own.
+    if getattr(learner.fit, "__func__", None) is _BuiltIn.fit:
+        learner.fit.__self__._fill(examples, table)
+        return
     choices, name = examples.choices, f"What {type(learner).__name__}.fit returned"
     fitted = inputs.as_floats(learner.fit(examples), name)
     inputs.expect_shape(fitted, choices.flags.shape, name, "probabilities by state and action")
-    tables = rules.read_tables(fitted, name)
+    rules.copy_checked(fitted, table[None], name)
     if not choices.is_everything:
-        _refuse_forbidden(tables[0], choices, name)
-    return tables
+        _refuse_forbidden(table, choices, name)
 
 
-def fit_policy(learner: Learner, examples: Examples) -> Policy:
-    """Fit, check what comes back, and give it as a stationary policy with a table of its own."""
-    rule, choices = rules.of_tables(_fit_tables(learner, examples)), examples.choices
+def fit_policy(learner: Learner, examples: Examples, tables: Floats | None = None) -> Policy:
+    """Fit, check what comes back, and give it as a stationary policy.
+
+    Its one table is its own, or is kept in `tables`.
+    """
+    choices = examples.choices
+    tables = np.empty((1, *examples.label_table.shape)) if tables is None else tables
+    _fit_table(learner, examples, tables[0])
+    rule = rules.of_tables(tables)
     return Policy.trusted(rule, choices.n_states, None, choices.n_actions, True, choices)
 
 
@@ -82,7 +104,7 @@ def _table_of(policy: Policy, choices: Allowed, name: str) -> Floats:
     return widened
 
 
-class _Preparing(ABC):
+class _Preparing(_BuiltIn):
     """A learner whose settings are checked against a model's actions, and arranged, only once."""
 
     _latest: tuple[Allowed, Any] | None = None
@@ -98,6 +120,18 @@ class _Preparing(ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_latest": None}
+
+
+class _Erring(_BuiltIn):
+    """A learner with a rate of errors, which is checked whenever it is set."""
+
+    @property
+    def epsilon(self) -> float:
+        return self._epsilon
+
+    @epsilon.setter
+    def epsilon(self, epsilon: float) -> None:
+        self._epsilon = inputs.as_number(epsilon, "epsilon")
 
 
 class Tabular(_Preparing):
@@ -129,14 +163,12 @@ class Tabular(_Preparing):
             distinct, numbers = np.unique(labels, return_inverse=True)
             self._groups, self._n_groups = numbers.astype(np.int32), len(distinct)
 
-    def fit(self, examples: Examples) -> Floats:
-        choices = inputs.expect(examples, Examples, "examples").choices
+    def _fill(self, examples: Examples, table: Floats) -> None:
+        choices = examples.choices
         unseen, groups = self._prepared_for(choices)
         pooled = np.zeros(self._n_groups * (choices.n_actions + 1))
-        out = np.empty((choices.n_actions, choices.n_states))
         data = examples.label_table, examples.loss_table, groups, pooled
-        fitting.fit_table(*data, self._rule == "best", choices.forbidden, unseen, out)
-        return out.T
+        fitting.fit_table(*data, self._rule == "best", choices.forbidden_if_any, unseen, table)
 
     def _prepare(self, choices: Allowed) -> tuple[Floats, Any]:
         if self._n_groups and len(self._groups) != choices.n_states:
@@ -152,25 +184,22 @@ class Tabular(_Preparing):
         return f"Tabular({groups}rule={self._rule!r})"
 
 
-class Noisy:
+class Noisy(_Erring):
     """With chance `epsilon`, swaps `learner`'s action for another allowed one, if there is one."""
 
     def __init__(self, learner: Learner, epsilon: float) -> None:
         expect_learner(learner)
-        self.learner, self.epsilon = learner, inputs.as_number(epsilon, "epsilon")
+        self.learner, self.epsilon = learner, epsilon
 
-    def fit(self, examples: Examples) -> Floats:
-        choices = inputs.expect(examples, Examples, "examples").choices
-        (table,) = _fit_tables(self.learner, examples)
-        out = np.empty((choices.n_actions, choices.n_states))
-        fitting.add_noise(table, choices.forbidden, self.epsilon, out)
-        return out.T
+    def _fill(self, examples: Examples, table: Floats) -> None:
+        _fit_table(self.learner, examples, table)
+        fitting.add_noise(table, examples.choices.forbidden_if_any, self._epsilon)
 
     def __repr__(self) -> str:
         return f"Noisy({self.learner!r}, {self.epsilon:g})"
 
 
-class ErrorBudget(_Preparing):
+class ErrorBudget(_Preparing, _Erring):
     """The adversary of Ross and Bagnell: spends a training loss of `epsilon` where it is told to.
 
     It goes through the states in `order` (all, by default) and errs in each as much as the budget
@@ -179,7 +208,7 @@ class ErrorBudget(_Preparing):
     """
 
     def __init__(self, epsilon: float, expert: Policy, order: ArrayLike | None = None) -> None:
-        self.epsilon = inputs.as_number(epsilon, "epsilon")
+        self.epsilon = epsilon
         self._expert = _expect_stationary(expert, "expert")
         if not expert.is_deterministic:
             raise ValueError("expert: is stochastic, but ErrorBudget needs a deterministic one.")
@@ -188,14 +217,10 @@ class ErrorBudget(_Preparing):
         if len(np.unique(self._order)) < len(self._order):
             raise ValueError("order: lists a state twice. List each at most once.")
 
-    def fit(self, examples: Examples) -> Floats:
-        choices = inputs.expect(examples, Examples, "examples").choices
-        expert, order = self._prepared_for(choices)
-        out = np.empty((choices.n_actions, choices.n_states))
-        fitting.spend_budget(
-            examples.label_table, expert, order, choices.forbidden, self.epsilon, out
-        )
-        return out.T
+    def _fill(self, examples: Examples, table: Floats) -> None:
+        expert, order = self._prepared_for(examples.choices)
+        forbidden = examples.choices.forbidden
+        fitting.spend_budget(examples.label_table, expert, order, forbidden, self.epsilon, table)
 
     def _prepare(self, choices: Allowed) -> tuple[Floats, Integers]:
         # A copy, since joblib's workers receive large arrays read-only.

@@ -12,7 +12,9 @@ from fastil.imitation.examples import Examples
 from fastil.imitation.learners import Learner
 from fastil.imitation.training import Callback, Run, Training
 from fastil.kernels.buffers import Floats, empty
+from fastil.kernels.fitting import expected_loss
 from fastil.kernels.rule import Rule
+from fastil.model import rules
 from fastil.model.mdp import MDP
 from fastil.model.policy import Policy, of_tables
 from fastil.support.memory import ensure_room
@@ -28,8 +30,10 @@ class _Steps:
     def fit(self, examples: Examples | None = None) -> tuple[Policy, dict[str, float]]:
         """The next step's fit and its row of history. Examples are gathered unless given."""
         training, step, states = self._training, self.walk.step, self.walk.vector
-        fit = training.fit(examples or training.gather_step(step, states))
-        self._tables[step] = fit.rule.tables[0]
+        examples = examples or training.gather_step(step, states)
+        fit = training.fit(examples, self._tables[step : step + 1])
+        if rules.is_chosen(training.expert_rule) and not training.episodes:
+            return fit, {"loss": expected_loss(examples.label_table, fit.rule.tables)}
         loss = sums.block_errors(training.mdp, step, states[None], fit.rule, training.expert_rule)
         return fit, {"loss": loss.item()}
 

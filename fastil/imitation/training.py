@@ -89,7 +89,7 @@ class Training:
         self.queries = 0
         self._progress, self._callback = progress, callback
         self._bar: Any = None
-        self._rows: list[tuple[float, ...]] = []
+        self._cells: list[float] = []  # The history, row after row.
         self._columns: tuple[str, ...] = ()
 
     def expecting(self, fits: int, name: str) -> Self:
@@ -131,26 +131,25 @@ class Training:
             counts = self.rng.multinomial(self.episodes, chances / chances.sum())[:-1]
             labels.flat[possible] = counts / self.episodes
             self.queries += int(counts.sum())
-        return Examples.trusted(labels, None, self.mdp.prepared.allowed)
+        return Examples.trusted(labels, self.mdp.prepared.allowed)
 
-    def fit(self, examples: Examples) -> Policy:
-        return fit_policy(self.learner, examples)
+    def fit(self, examples: Examples, tables: Floats | None = None) -> Policy:
+        return fit_policy(self.learner, examples, tables)
 
     def record(self, fit: Policy, row: dict[str, float]) -> None:
         row["queries"] = self.queries
         self._columns = self._columns or tuple(row)
-        self._rows.append(tuple(row.values()))
+        self._cells += row.values()
         if self._bar is not None:
             self._bar.update()
         if self._callback is not None:
-            self._callback(Fit(len(self._rows), fit, row))
+            self._callback(Fit(len(self._cells) // len(row), fit, row))
 
     def finish(self, policy: Policy, certify: Callable[[Score], Certificate] | None) -> Run:
         score = Score(self.mdp, policy, self.expert)
         certificate = certify(score) if certify else None
-        history = dict(
-            zip(self._columns, map(np.array, zip(*self._rows, strict=True)), strict=True)
-        )
+        width = len(self._columns)
+        history = {name: np.array(self._cells[at::width]) for at, name in enumerate(self._columns)}
         return Run(
             policy, score.value, score.expert_value, score.gap, self.queries, history, certificate
         )

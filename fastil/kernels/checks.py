@@ -27,7 +27,7 @@ _ROUNDING = 1.75 * float(np.finfo(np.float64).eps)
 
 
 @helper
-def _add(total: Lanes, lost: Lanes, term: Lanes) -> tuple[Lanes, Lanes]:
+def add_exactly(total: Lanes, lost: Lanes, term: Lanes) -> tuple[Lanes, Lanes]:
     """Add `term`, keeping what rounding drops in `lost` (Knuth's two-sum). Numbers work too."""
     rounded = total + term
     taken = rounded - total
@@ -58,7 +58,7 @@ def rescale_rows(
             total = number_at(stop, row) if stop.size else 0.0
             lowest, lost = total, 0.0
             for entry in range(begin, end):
-                total, lost = _add(total, lost, number_at(values, entry))
+                total, lost = add_exactly(total, lost, number_at(values, entry))
                 lowest = min(lowest, number_at(values, entry))
                 furthest = max(furthest, abs(index_at(successors, entry) - state))
             total += lost
@@ -90,7 +90,7 @@ def copy_probabilities(rows: Floats, n_states: int, by_action: bool, tables: Flo
             for action in range(n_actions):
                 value = load_clipped(rows, source + action * action_stride, state_stride, left)
                 store(tables, target + action * size, if_less(lane_numbers(), left, value, 0.0))
-                total, lost = _add(total, lost, value)
+                total, lost = add_exactly(total, lost, value)
                 faults = if_less(value, 0.0, 1.0, faults)
             total = total + lost
             error = magnitude(total - 1.0)

@@ -1,8 +1,9 @@
-"""The loops of the built-in learners. They read padded tables, and write `(A, S)` ones."""
+"""The loops of the built-in learners. They read and write padded tables."""
 
 import numpy as np
 
 from fastil.kernels.buffers import WIDTH, Floats, Indices, Integers
+from fastil.kernels.checks import add_exactly
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.primitives import (
     Lanes,
@@ -11,16 +12,18 @@ from fastil.kernels.primitives import (
     if_equal,
     if_less,
     index_at,
+    lane_sum,
     load,
     magnitude,
     multiply_add,
+    nonzero_lanes,
     number_at,
     put,
     spread,
     store,
 )
 from fastil.kernels.rule import TIE
-from fastil.kernels.streams import store_clipped, stream
+from fastil.kernels.streams import stream
 
 
 @helper
@@ -32,35 +35,58 @@ def _weight(labels: Floats, state: int) -> Lanes:
 
 
 @kernel
-def imitation_losses(labels: Floats, losses: Floats) -> None:
-    """An action's loss is the weight of the other actions' labels."""
+def expected_loss(labels: Floats, fit: Floats) -> float:
+    """The imitation loss of a table: each action loses the weight of the other actions' labels."""
     labels = borrow(labels)
     n_actions, size = labels.shape
+    total, lost = spread(0.0), spread(0.0)
     for state in range(0, size, WIDTH):
-        weight = _weight(labels, state)
-        for action in range(n_actions):
-            store(losses, action * size + state, weight - load(labels, action * size + state))
+        weight, loss = _weight(labels, state), spread(0.0)
+        for pair in range(state, n_actions * size, size):
+            loss = multiply_add(weight - load(labels, pair), load(fit, pair), loss)
+        total, lost = add_exactly(total, lost, loss)
+    return float(lane_sum(total + lost))
 
 
 @helper
-def _pool(labels: Floats, scores: Floats, groups: Indices, pooled: Floats) -> None:
+def _score(labels: Floats, scores: Floats, weight: Lanes, pair: int) -> Lanes:
+    return stream(scores, pair) if len(scores) else weight - load(labels, pair)
+
+
+@helper
+def _pool(labels: Floats, scores: Floats, groups: Indices, pooled: Floats, spare: Floats) -> None:
     """Sum each group's scores, then its weight, in its row of `pooled`. Padding adds zeros."""
     n_actions, size = labels.shape
-    for state in range(len(groups)):
-        row, weight, action = index_at(groups, state), 0.0, 0
-        while action < n_actions:
-            score = number_at(scores, action * size + state)
-            put(pooled, row + action, number_at(pooled, row + action) + score)
-            weight += number_at(labels, action * size + state)
-            action += 1
-        put(pooled, row + n_actions, number_at(pooled, row + n_actions) + weight)
+    for state in range(0, len(groups), WIDTH):
+        weight = _weight(labels, state)
+        for action in range(n_actions + 1):
+            pair = action * size + state
+            store(
+                spare, state, _score(labels, scores, weight, pair) if action < n_actions else weight
+            )
+            for member in range(state, state + WIDTH):
+                cell = index_at(groups, member) + action
+                put(pooled, cell, number_at(pooled, cell) + number_at(spare, member))
 
 
 @helper
-def _score(scores: Floats, groups: Indices, pooled: Floats, action: int, state: int) -> Lanes:
+def _group_score(
+    labels: Floats,
+    scores: Floats,
+    groups: Indices,
+    pooled: Floats,
+    weight: Lanes,
+    action: int,
+    state: int,
+) -> Lanes:
     if len(groups):
         return gather(pooled, action, groups, state)
-    return stream(scores, action * scores.shape[1] + state)
+    return _score(labels, scores, weight, action * labels.shape[1] + state)
+
+
+@helper
+def _barred(forbidden: Floats, pair: int) -> Lanes:
+    return stream(forbidden, pair) if len(forbidden) else spread(0.0)
 
 
 @kernel
@@ -76,50 +102,53 @@ def fit_table(
 ) -> None:
     """Each state takes its group's lowest loss, or its labels' proportions, among what it allows.
 
-    `groups` is padded, and holds each state's group times A + 1. If empty, each state is its own.
-    `pooled` is zeros, A + 1 for each group.
+    Empty `losses` are imitation's, and an empty `forbidden` forbids nothing. `groups` is padded,
+    and holds each state's group times A + 1. If empty, each state is its own. `pooled` is zeros,
+    A + 1 for each group.
     """
     n_actions, size = labels.shape
-    labels, scores, groups, pooled, out = borrow(
-        (labels, losses if takes_best else labels, groups, pooled, out)
+    labels, scores, groups, pooled, forbidden, out = borrow(
+        (labels, losses if takes_best else labels, groups, pooled, forbidden, out)
     )
-    _pool(labels, scores, groups, pooled)
+    _pool(labels, scores, groups, pooled, out)
     for state in range(0, size, WIDTH):
-        best, choice, total = spread(np.inf), spread(0.0), spread(0.0)
+        weight = gather(pooled, n_actions, groups, state) if len(groups) else _weight(labels, state)
+        best, choice, total, lost = spread(np.inf), spread(0.0), spread(0.0), spread(0.0)
         for action in range(n_actions - 1, -1, -1):
-            barred = stream(forbidden, action * size + state)
-            score = _score(scores, groups, pooled, action, state)
-            total = total + if_equal(barred, 0.0, score, 0.0)
-            score = if_equal(barred, 0.0, score, np.inf)
-            best = if_less(score, best, score, best)
-            choice = if_less(multiply_add(TIE, magnitude(best), best), score, choice, action)
-        if takes_best:
-            total = (
-                gather(pooled, n_actions, groups, state) if len(groups) else _weight(labels, state)
-            )
+            barred = _barred(forbidden, action * size + state)
+            score = _group_score(labels, scores, groups, pooled, weight, action, state)
+            if takes_best:
+                score = if_equal(barred, 0.0, score, np.inf)
+                best = if_less(score, best, score, best)
+                choice = if_less(multiply_add(TIE, magnitude(best), best), score, choice, action)
+            else:
+                total, lost = add_exactly(total, lost, if_equal(barred, 0.0, score, 0.0))
+        total = weight if takes_best else total + lost
+        is_all_seen = not nonzero_lanes(if_less(0.0, total, 0.0, 1.0))
         for action in range(n_actions):
-            share = if_equal(choice, action, 1.0, 0.0)
+            pair, share = action * size + state, if_equal(choice, action, 1.0, 0.0)
             if not takes_best:
-                share = _score(scores, groups, pooled, action, state) / total
-                share = if_equal(load(forbidden, action * size + state), 0.0, share, 0.0)
-            share = if_less(0.0, total, share, stream(unseen, action * size + state))
-            store_clipped(out, action, state, share)
+                share = _group_score(labels, scores, groups, pooled, weight, action, state) / total
+                share = if_equal(_barred(forbidden, pair), 0.0, share, 0.0)
+            if not is_all_seen:
+                share = if_less(0.0, total, share, stream(unseen, pair))
+            store(out, pair, share)
 
 
 @kernel
-def add_noise(table: Floats, forbidden: Floats, epsilon: float, out: Floats) -> None:
+def add_noise(table: Floats, forbidden: Floats, epsilon: float) -> None:
     """With chance `epsilon`, swap the action for another allowed one, if there is one."""
-    forbidden, out = borrow((forbidden, out))
+    forbidden = borrow(forbidden)
     n_actions, size = table.shape
     for state in range(0, size, WIDTH):
         others = n_actions - 1 - _weight(forbidden, state)
         kept = if_equal(others, 0.0, 1.0, 1.0 - epsilon)
         each = if_equal(others, 0.0, 0.0, epsilon / others)
-        for action in range(n_actions):
-            share = stream(table, action * size + state)
+        for pair in range(state, n_actions * size, size):
+            share = stream(table, pair)
             gained = if_less(share, 1.0, each * (1.0 - share), 0.0)
-            gained = if_equal(load(forbidden, action * size + state), 0.0, gained, 0.0)
-            store_clipped(out, action, state, multiply_add(kept, share, gained))
+            gained = if_equal(_barred(forbidden, pair), 0.0, gained, 0.0)
+            store(table, pair, multiply_add(kept, share, gained))
 
 
 @kernel
@@ -127,10 +156,9 @@ def spend_budget(
     labels: Floats, expert: Floats, order: Integers, forbidden: Floats, budget: float, out: Floats
 ) -> None:
     """Copy the expert, but err in the states of `order` until their weight uses up the budget."""
-    n_actions, n_states = out.shape
-    for action in range(n_actions):
-        for state in range(n_states):
-            out[action, state] = expert[action, state]
+    n_actions = len(out)
+    for pair in range(0, out.size, WIDTH):
+        store(out, pair, load(expert, pair))
     for state in order:
         weight, others = 0.0, n_actions - 1.0
         for action in range(n_actions):

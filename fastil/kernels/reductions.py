@@ -41,9 +41,19 @@ def inner(left: Floats, right: Floats) -> float:
 
 @kernel
 def tally_actions(
-    plan: Integers, worker: int, rows: Floats, first: int, scale: Floats, rule: Rule, out: Floats
+    plan: Integers,
+    worker: int,
+    rows: Floats,
+    first: int,
+    scale: Floats,
+    rule: Rule,
+    is_new: bool,
+    out: Floats,
 ) -> None:
-    """out(a, s) += Σ_t scale_t d_t(s) π_t(a|s). Steps are rows, and items are slices."""
+    """out(a, s) += Σ_t scale_t d_t(s) π_t(a|s). Steps are rows, and items are slices.
+
+    What is in `out` is ignored if it `is_new`. An empty `scale` is all ones.
+    """
     plan, rule = borrow((plan, rule))
     n_actions, size = out.shape
     while True:
@@ -51,13 +61,15 @@ def tally_actions(
         if row < 0:
             return
         moment = moment_of(rule, first + row, size)
+        factor = number_at(scale, row) if len(scale) else 1.0
         for state in range(low * WIDTH, high * WIDTH, WIDTH):
-            mass = number_at(scale, row) * load(rows, row * size + state)
+            mass = factor * load(rows, row * size + state)
             choice = first_choice(rule, moment, state)
             for action in range(n_actions):
                 pair = action * size + state
                 share = chance(rule, moment, choice, action, state)
-                store(out, pair, multiply_add(mass, share, load(out, pair)))
+                before = spread(0.0) if is_new and not row else load(out, pair)
+                store(out, pair, multiply_add(mass, share, before))
 
 
 @kernel

@@ -42,17 +42,6 @@ def load_clipped(array: Floats, index: int, stride: int, count: int) -> Lanes:
     return stream(array, index) if stride == 1 else load_strided(array, index, stride, WIDTH)
 
 
-@helper
-def store_clipped(rows: Floats, row: int, state: int, lanes: Lanes) -> None:
-    """Store a slice in a row that may end within it."""
-    length = rows.shape[1]
-    if state + WIDTH <= length:
-        _fetch_ahead(rows, row * length + state)
-        store(rows, row * length + state, lanes)
-    else:
-        store_first(rows, row * length + state, lanes, length - state)
-
-
 @subroutine
 def record(
     rows: Floats, row: int, sign: float, source: Floats, base: int, low: int, high: int

@@ -1,11 +1,12 @@
 """A whole pass of a small stationary problem in one call, where calls cost more than sums."""
 
+from typing import Any
+
 import numpy as np
 
 from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Indices
 from fastil.kernels.collapsing import collapse_entries
 from fastil.kernels.compiler import kernel
-from fastil.kernels.fitting import imitation_losses
 from fastil.kernels.layout import Layout, Positions
 from fastil.kernels.primitives import lane_sum, load, multiply_add, spread, store
 from fastil.kernels.sweeps import chain_sweep
@@ -13,7 +14,7 @@ from fastil.kernels.sweeps import chain_sweep
 
 @kernel
 def survey_chain(
-    chain: Layout,
+    parts: tuple[Any, ...],
     pair_of_entry: Indices,
     probabilities: Floats,
     places: Positions,
@@ -24,11 +25,13 @@ def survey_chain(
     out: Floats,
     history: Floats,
 ) -> float:
-    """Fill `out` with the labels and losses under `table`, and give its undiscounted J.
+    """Fill `out` with the labels under `table`, and give its undiscounted J.
 
-    `chain` is a forward pattern whose weights, like `vectors`, are scratch. `model` has a row for
-    the start, one for the final costs and one for the visits, then the costs and the expert.
+    `parts` are a forward pattern's, in a plain tuple, which numba takes sooner. Its weights, like
+    `vectors`, are scratch. `model` has a row for the start, one for the final costs and one for the
+    visits, then the costs and the expert.
     """
+    chain = Layout(*parts)
     n_actions, size = table.shape
     for index in range(0, len(chain.weights), WIDTH):
         store(chain.weights, index, spread(0.0))
@@ -47,5 +50,4 @@ def survey_chain(
         for pair in range(state, n_actions * size, size):
             value = multiply_add(visited * load(table, pair), load(model, 3 * size + pair), value)
             store(out, pair, visited / horizon * load(model, (3 + n_actions) * size + pair))
-    imitation_losses(out[0], out[1])
     return float(lane_sum(value))

@@ -47,14 +47,9 @@ class Policy(Frozen):
     ) -> Self:
         """For fastil's own use: wrap a rule that is known to be valid."""
         policy = object.__new__(cls)
-        policy.__dict__.update(
-            rule=rule,
-            n_states=n_states,
-            horizon=horizon,
-            width=width,
-            is_exact=is_exact,
-            _suits=suits,
-        )
+        fields = policy.__dict__
+        fields["rule"], fields["n_states"], fields["horizon"] = rule, n_states, horizon
+        fields["width"], fields["is_exact"], fields["_suits"] = width, is_exact, suits
         return policy
 
     @staticmethod

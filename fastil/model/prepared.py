@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastil.kernels.buffers import Flags, Floats, pad
+from fastil.kernels.buffers import NO_ROWS, Flags, Floats, pad
 from fastil.model.dynamics import Dynamics
 from fastil.support.lazy import lazy
 
@@ -22,6 +22,10 @@ class Allowed:
     def forbidden(self) -> Floats:
         """A table that is 1 where forbidden."""
         return pad(~self.flags.T)
+
+    @lazy
+    def forbidden_if_any(self) -> Floats:
+        return NO_ROWS if self.is_everything else self.forbidden
 
     @lazy
     def counts(self) -> Floats:

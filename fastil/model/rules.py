@@ -65,17 +65,20 @@ def read_tables(array: NDArray[Any], name: str) -> Floats:
     """Checked `(K, A, padded S)` tables from `(S, A)` or `(K, S, A)` probabilities."""
     if array.ndim == 2:
         tables = np.empty((1, array.shape[1], padded(len(array))))
-        _copy_checked(array, tables, name, None)
+        copy_checked(array, tables, name)
         return tables
     shape = len(array), array.shape[2], padded(array.shape[1])
     ensure_room(shape, name, "A stationary or deterministic policy needs less.")
     tables, length = empty(*shape), max(1, _BLOCK_ITEMS // array[0].size)
     for first in range(0, len(array), length):
-        _copy_checked(array[first : first + length], tables[first : first + length], name, first)
+        copy_checked(array[first : first + length], tables[first : first + length], name, first)
     return tables
 
 
-def _copy_checked(array: NDArray[Any], tables: Floats, name: str, first_step: int | None) -> None:
+def copy_checked(
+    array: NDArray[Any], tables: Floats, name: str, first_step: int | None = None
+) -> None:
+    """Fill `tables` from `(S, A)` probabilities, or from `(K, S, A)` that start at `first_step`."""
     by_action = first_step is None and array.flags.f_contiguous
     flat = array.ravel("F" if by_action else "C").astype(np.float64, copy=False)
     n_states, n_actions = array.shape[-2:]

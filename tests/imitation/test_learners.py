@@ -98,3 +98,51 @@ def test_the_adversarys_training_loss_is_its_budget_while_there_is_room(case, ep
     fit = il.Policy.from_probabilities(il.ErrorBudget(epsilon, expert).fit(examples))
     room = examples.weights[case.twin.allowed.sum(axis=1) > 1].sum()
     assert_close(il.imitation_loss(case.mdp, fit, expert).mean(), min(epsilon, room))
+
+
+class Outside:
+    """Hides that a learner is built in, so that its answers are checked and copied."""
+
+    def __init__(self, learner):
+        self.fit = lambda examples: learner.fit(examples)
+
+
+@given(cases(), learner_kinds(), policy_kinds(), st.sampled_from([il.forward, il.dagger]))
+def test_a_built_in_learner_trains_as_it_would_from_outside(case, kind, expert_kind, algorithm):
+    learner, expert = il.Noisy(learner_pair(case, kind)[0], 0.125), case.policy(expert_kind)[0]
+    ours, theirs = (algorithm(case.mdp, expert, each) for each in (learner, Outside(learner)))
+    assert_close(ours.history["loss"], theirs.history["loss"])
+    assert_close(ours.value, theirs.value)
+
+
+@pytest.mark.parametrize("where", ["subclass", "instance"])
+@pytest.mark.parametrize("epsilon", [None, 0.0])
+def test_a_fit_that_replaces_a_built_in_one_is_called_and_checked(where, epsilon):
+    class Doubling(il.Tabular):
+        def fit(self, examples):
+            return 2 * super().fit(examples)
+
+    learner = Doubling()
+    if where == "instance":
+        learner = il.Tabular()
+        learner.fit = Doubling().fit
+    mdp = il.MDP(np.ones((1, 2, 1)), cost=[[0, 1]], start=0, horizon=2)
+    learner = learner if epsilon is None else il.Noisy(learner, epsilon)
+    with pytest.raises(ValueError, match="fit returned: state 0 sums to 2"):
+        il.forward(mdp, il.Policy.from_actions([0]), learner)
+
+
+@pytest.mark.parametrize(
+    "learner", [il.Noisy(il.Tabular(), 0.5), il.ErrorBudget(0.5, il.Policy.from_actions([0]))]
+)
+def test_epsilon_can_be_changed_but_only_to_a_chance(learner):
+    learner.epsilon = 0.25
+    with pytest.raises(ValueError, match="epsilon is 2"):
+        learner.epsilon = 2
+    assert_close(learner.fit(labelled([[1, 0]])), [[0.75, 0.25]])
+
+
+def test_proportions_of_many_actions_keep_their_bits_when_checked():
+    labels = np.random.default_rng(0).random((200, 500))
+    fit = il.Tabular(rule="frequency").fit(labelled(labels))
+    np.testing.assert_array_equal(il.Policy.from_probabilities(fit).to_arrays()["tables"][0], fit)
