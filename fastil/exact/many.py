@@ -9,8 +9,10 @@ from numpy.typing import ArrayLike
 from fastil.exact.values import evaluate
 from fastil.kernels import driver
 from fastil.kernels.buffers import WIDTH, Floats, empty, padded, read_only
+from fastil.kernels.layout import NO_POSITIONS
 from fastil.kernels.many import Batch, Links, evaluate_batch
 from fastil.kernels.rule import table_at
+from fastil.kernels.transitions import Transitions
 from fastil.model import inputs, rules
 from fastil.model.mdp import MDP
 from fastil.model.mixtures import EpisodeMixture
@@ -31,19 +33,33 @@ def _lanes_pay(mdp: MDP, count: int) -> bool:
     return items <= _MOST_ITEMS and items * mdp.horizon <= _MOST_STEPS_OF_ITEMS
 
 
+def _collapsing_pays(transitions: Transitions) -> bool:
+    """A link reads two vectors. Left apart, an entry reads one, and so does a pair."""
+    return 2 * len(transitions.departures[1]) < len(transitions.successors) + len(
+        transitions.starts
+    )
+
+
+def _links(transitions: Transitions) -> Links:
+    entries = transitions.starts, transitions.probabilities
+    if _collapsing_pays(transitions):
+        return Links(*entries, *transitions.departures)
+    pairs = np.arange(0, len(transitions.starts), transitions.n_actions, dtype=np.int32)
+    return Links(*entries, pairs, transitions.successors, NO_POSITIONS)
+
+
 def _in_lanes(mdp: MDP, tables: Any, by_state: int, by_action: int) -> Floats:
     """The values of unchecked tables; not finite for those that need a closer look."""
     prepared, transitions = mdp.prepared, mdp.prepared.dynamics[0].transitions
-    links = Links(transitions.starts, transitions.probabilities, *transitions.departures)
-    vectors = 3 * mdp.n_states + len(links.successors)
-    scratch = empty(driver.max_threads(), vectors * WIDTH)
+    links = _links(transitions)
+    scratch = empty(driver.max_threads(), (3 * mdp.n_states + links.link_starts.item(-1)) * WIDTH)
     model = (
         links,
         prepared.costs[0],
         prepared.allowed.forbidden,
         np.array([prepared.start, prepared.final]),
     )
-    work = vectors * WIDTH * (mdp.horizon + 8) // 2
+    work = (3 * mdp.n_states + len(links.successors)) * WIDTH * (mdp.horizon + 8) // 2
     blocks = min(driver.CHUNK_WORK // work, _BATCH_ITEMS // (WIDTH * tables[0].size))
     length = WIDTH * max(driver.max_threads(), blocks)
     values = np.empty(padded(len(tables)))

@@ -19,6 +19,7 @@ from fastil.kernels.primitives import (
     magnitude,
     multiply_add,
     number_at,
+    pair_at,
     spread,
     store,
 )
@@ -35,7 +36,11 @@ class Batch(NamedTuple):
 
 
 class Links(NamedTuple):
-    """The model's entries by pair, the chain's links by state, and each entry's link."""
+    """The model's entries by pair, the chain's links by state, and each entry's link.
+
+    With no `link_of_entry`, policies are not collapsed: each pair counts as a link, and the
+    `successors` are the entries'.
+    """
 
     entry_starts: Indices
     probabilities: Floats
@@ -72,9 +77,11 @@ def _collapse(
             total = total + share
             cost = multiply_add(share, number_at(costs, action * size + state), cost)
             row = state * n_actions + action
-            for entry in range(
-                index_at(links.entry_starts, row), index_at(links.entry_starts, row + 1)
-            ):
+            if not len(links.link_of_entry):
+                store(scratch, weights + row * WIDTH, share)
+                continue
+            first, last = pair_at(links.entry_starts, row)
+            for entry in range(first, last):
                 place = weights + index_at(links.link_of_entry, entry) * WIDTH
                 added = multiply_add(
                     share, number_at(links.probabilities, entry), load(scratch, place)
@@ -86,6 +93,35 @@ def _collapse(
         for link in range(begin, end):
             store(scratch, weights + link * WIDTH, load(scratch, weights + link * WIDTH) * rescale)
     return faults
+
+
+@helper
+def _step(
+    links: Links,
+    scratch: Floats,
+    read: int,
+    write: int,
+    costs: int,
+    discount: float,
+    is_collapsed: bool,
+) -> None:
+    n_states = len(links.link_starts) - 1
+    weights, link, entry = costs + n_states * WIDTH, 0, 0
+    for state in range(n_states):
+        future, end = spread(0.0), index_at(links.link_starts, state + 1)
+        while link < end:
+            if is_collapsed:
+                onward = load(scratch, read + index_at(links.successors, link) * WIDTH)
+            else:
+                onward, last = spread(0.0), index_at(links.entry_starts, link + 1)
+                while entry < last:
+                    value = load(scratch, read + index_at(links.successors, entry) * WIDTH)
+                    onward = multiply_add(number_at(links.probabilities, entry), value, onward)
+                    entry = following(entry)
+            future = multiply_add(load(scratch, weights + link * WIDTH), onward, future)
+            link = following(link)
+        cost = load(scratch, costs + state * WIDTH)
+        store(scratch, write + state * WIDTH, multiply_add(discount, future, cost))
 
 
 @kernel
@@ -112,7 +148,6 @@ def evaluate_batch(
     n_states = len(links.link_starts) - 1
     vectors = worker * scratch.shape[1]
     state_costs = vectors + 2 * n_states * WIDTH
-    weights = state_costs + n_states * WIDTH
     while True:
         step, low, high = next_task(plan, worker)
         if step < 0:
@@ -123,15 +158,11 @@ def evaluate_batch(
             for state in range(n_states):
                 store(scratch, read + state * WIDTH, spread(ends[1, state]))
             for _ in range(horizon):
-                link = 0
-                for state in range(n_states):
-                    future, end = spread(0.0), index_at(links.link_starts, state + 1)
-                    while link < end:
-                        onward = load(scratch, read + index_at(links.successors, link) * WIDTH)
-                        future = multiply_add(load(scratch, weights + link * WIDTH), onward, future)
-                        link = following(link)
-                    cost = load(scratch, state_costs + state * WIDTH)
-                    store(scratch, write + state * WIDTH, multiply_add(discount, future, cost))
+                # Written twice, so that each is compiled without the other's branch.
+                if len(links.link_of_entry):
+                    _step(links, scratch, read, write, state_costs, discount, True)
+                else:
+                    _step(links, scratch, read, write, state_costs, discount, False)
                 read, write = write, read
             value = spread(0.0)
             for state in range(n_states):

@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 import fastil as il
-from fastil.exact import chains, passes
+from fastil.exact import chains, many, passes
 from fastil.imitation import evidence
 from fastil.imitation.examples import examples_from
 from fastil.kernels import driver, stencils, transitions
@@ -43,6 +43,7 @@ def form(request, monkeypatch):
     """The second has every special form of a layout that the model allows."""
     is_special = request.param == "bundled"
     monkeypatch.setattr(transitions, "BUNDLE_PADDING", NEVER * is_special)
+    monkeypatch.setattr(many, "_collapsing_pays", lambda _: is_special)
     monkeypatch.setattr(stencils, "STENCIL_SHARE", -1 if is_special else 1)
 
 
