@@ -1,13 +1,18 @@
 """Collapsing a policy into an S × S chain, which is cheaper to follow than its actions are.
 
 A stationary policy has one chain. An optimal one often settles, far enough from the horizon, or
-changes in so few states at each step that its chain can be patched.
+changes in so few states at each step that its chain can be patched. Near the steps where it has
+settled, most states already take their settled actions, and the others take detours.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from fastil.kernels.buffers import NO_ROWS
 from fastil.kernels.collapsing import full_chain
+from fastil.kernels.detours import Detours, count_detours
 from fastil.kernels.layout import Layout
 from fastil.kernels.patching import Patches, can_patch, share_changed
 from fastil.kernels.rule import Rule, steady_steps
@@ -21,36 +26,58 @@ CHAIN_STEPS = 8
 CHAIN_WORK = 20_000
 # Patching pays while fewer than this share of the states change at a step.
 PATCHED_SHARE = 0.05
+# Detours pay while no more than this share of the states take one.
+DETOUR_SHARE = 0.3
 
 
 class Chain(NamedTuple):
-    """The layout of a rule's steps from `begin` until `end`.
+    """The layout of a rule at `step`, which serves from `begin` until `end`.
 
-    With `patches`, it changes as it is followed, and serves for one pass.
+    With `Patches`, it changes as it is followed, and serves for one pass.
     """
 
     begin: int
     end: int
+    step: int
     layout: Layout
-    patches: Patches | None = None
+    changes: Patches | Detours | None = None
 
 
 def _patched(mdp: MDP, rule: Rule, transitions: Transitions, forward: bool) -> Chain:
-    layout = full_chain(transitions, rule, 0 if forward else mdp.horizon - 1, forward)
+    step = 0 if forward else mdp.horizon - 1
     table_weight, weight = rule.weights[0].tolist()
     fixed = table_weight * rule.tables[rule.table_of_step[0]] if table_weight else NO_ROWS
     entries = transitions.starts, transitions.probabilities, transitions.pattern(forward).places
     patches = Patches(*entries, mdp.prepared.costs[0], fixed, rule.actions[0], weight)
-    return Chain(0, mdp.horizon, layout, patches)
+    return Chain(0, mdp.horizon, step, full_chain(transitions, rule, step, forward), patches)
 
 
-def chain_of(mdp: MDP, rule: Rule, forward: bool) -> Chain | None:
-    """The chain that saves most of a pass over all the steps, if any is worth making."""
+def _with_detours(mdp: MDP, rule: Rule, transitions: Transitions, steady: Chain) -> list[Chain]:
+    """A thin chain, and the same with detours for the steps before and after it that are near."""
+    begin, end, step, layout, _ = steady
+    if end - begin == mdp.horizon or not (
+        rules.is_chosen(rule) and can_patch(rule, transitions.size)
+    ):
+        return [steady]
+    actions, most = rule.actions[0], int(DETOUR_SHARE * mdp.n_states)
+    first = begin - count_detours(actions, step, begin - 1, -1, most)
+    last = end + count_detours(actions, step, end, mdp.horizon, most)
+    entries = transitions.starts, transitions.successors, transitions.probabilities
+    detours = Detours(*entries, mdp.prepared.costs[0], actions, step, np.empty(transitions.size))
+    return [
+        Chain(first, begin, step, layout, detours),
+        steady,
+        Chain(end, last, step, layout, detours),
+    ]
+
+
+def chains_of(mdp: MDP, rule: Rule, forward: bool) -> list[Chain]:
+    """The chains, in order, that save most of a pass over all the steps. They share a layout."""
     transitions = mdp.prepared.dynamics[0].transitions
     fewest = CHAIN_WORK // (len(transitions.successors) + transitions.size * mdp.n_actions)
     fewest = max(CHAIN_STEPS, fewest)
     if mdp.horizon < fewest or mdp.dynamics_vary:
-        return None
+        return []
     begin, end = (0, mdp.horizon) if rules.is_constant(rule) else steady_steps(rule, mdp.horizon)
     # A short stretch does not repay a second kind of layout.
     is_long = end - begin >= max(fewest, mdp.horizon // 3)
@@ -58,17 +85,22 @@ def chain_of(mdp: MDP, rule: Rule, forward: bool) -> Chain | None:
         moment = rules.at_step(rule, begin, mdp.n_actions, transitions.size)
         actions = rules.certain_actions(moment, mdp.n_states, 1, mdp.n_actions)
         if actions is not None:
-            return Chain(begin, end, thin_chain(transitions, actions[0], forward))
+            steady = Chain(begin, end, begin, thin_chain(transitions, actions[0], forward))
+            return _with_detours(mdp, rule, transitions, steady)
     may_patch = end - begin < mdp.horizon and can_patch(rule, transitions.size)
     if may_patch and share_changed(rule) < PATCHED_SHARE:
-        return _patched(mdp, rule, transitions, forward)
-    return Chain(begin, end, full_chain(transitions, rule, begin, forward)) if is_long else None
+        return [_patched(mdp, rule, transitions, forward)]
+    return (
+        [Chain(begin, end, begin, full_chain(transitions, rule, begin, forward))] if is_long else []
+    )
 
 
-def legs(chain: Chain | None, begin: int, end: int) -> list[tuple[int, int, Chain | None]]:
-    """Cut the steps from `begin` to `end` where the chain starts and stops serving."""
-    if chain is None:
-        return [(begin, end, None)]
-    low, high = min(max(begin, chain.begin), end), max(min(end, chain.end), begin)
-    pieces = (begin, low, None), (low, high, chain), (high, end, None)
-    return [piece for piece in pieces if piece[0] < piece[1]]
+def legs(chains: Sequence[Chain], begin: int, end: int) -> list[tuple[int, int, Chain | None]]:
+    """Cut the steps from `begin` to `end` where a chain starts or stops serving."""
+    pieces: list[tuple[int, int, Chain | None]] = []
+    for chain in chains:
+        low, high = max(begin, chain.begin), min(end, chain.end)
+        if low < high:
+            pieces += [(begin, low, None), (low, high, chain)][begin == low :]
+            begin = high
+    return [*pieces, (begin, end, None)] if begin < end else pieces

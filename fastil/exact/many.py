@@ -43,7 +43,8 @@ def _collapsing_pays(transitions: Transitions) -> bool:
 def _links(transitions: Transitions) -> Links:
     entries = transitions.starts, transitions.probabilities
     if _collapsing_pays(transitions):
-        return Links(*entries, *transitions.departures)
+        starts, successors, links = transitions.departures
+        return Links(*entries, starts, successors, links)
     pairs = np.arange(0, len(transitions.starts), transitions.n_actions, dtype=np.int32)
     return Links(*entries, pairs, transitions.successors, NO_POSITIONS)
 

@@ -6,15 +6,16 @@
 Arrays here are padded, and values are costs. Policies have been checked against the model.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from fastil.exact.chains import Chain, chain_of, legs
+from fastil.exact.chains import Chain, chains_of, legs
 from fastil.kernels import driver
 from fastil.kernels.backups import policy_backup
 from fastil.kernels.buffers import MARGIN, NO_ROW, NO_ROWS, NO_TABLES, Floats, empty, zeros
 from fastil.kernels.bundles import Bundle, backup_work
 from fastil.kernels.collapsing import mean_costs
+from fastil.kernels.detours import FORWARD_TURNS, Detours, detour_sweep
 from fastil.kernels.layout import Layout, work_of
 from fastil.kernels.patching import patched_sweep
 from fastil.kernels.reductions import inner
@@ -28,6 +29,8 @@ BLOCK_STEPS = 8
 
 
 class _Pass:
+    _is_forward: bool
+
     def __init__(self, mdp: MDP, vector: Floats, step: int) -> None:
         self.mdp, self.step, self._parity = mdp, step, 0
         self._vectors = zeros(2, len(vector) + 2 * MARGIN)
@@ -46,30 +49,40 @@ class _Pass:
         steps: int,
         *others: Any,
         turns: int = 1,
+        is_local: bool = True,
     ) -> None:
+        """A step takes `turns` turns. It `is_local` if a state touches only those it can reach."""
         transitions = self.mdp.prepared.dynamics_at(begin).transitions
-        arguments, work = (
-            (layout, self._vectors, self._parity, *others),
-            backup_work(layout) // turns,
-        )
+        arguments = layout, self._vectors, self._parity, *others
+        work, reach = backup_work(layout) // turns, transitions.slice_reach
         driver.run(
-            kernel, arguments, transitions.slices, work, turns * steps, transitions.slice_reach
+            kernel,
+            arguments,
+            transitions.slices,
+            work,
+            turns * steps,
+            reach if is_local else transitions.slices,
         )
         self._parity = (self._parity + steps) & 1
 
     def _along(self, chain: Chain, first: int, steps: int, *others: Any) -> None:
         """Take steps along a chain, from step `first`. `others` end `chain_sweep`'s arguments."""
-        if chain.patches is None:
+        changes, forward = chain.changes, self._is_forward
+        if changes is None:
             self._sweep(chain_sweep, chain.layout, first, steps, *others)
+            return
+        arguments: Any = chain.layout, first, steps, *others, changes, first
+        if isinstance(changes, Detours):
+            turns = FORWARD_TURNS if forward else 1
+            self._sweep(detour_sweep, *arguments, turns=turns, is_local=not forward)
         else:
-            others = *others, chain.patches, first - chain.begin
-            self._sweep(
-                patched_sweep, chain.layout, first, steps, *others, turns=1 + isinstance(self, Walk)
-            )
+            self._sweep(patched_sweep, *arguments, turns=2 if forward else 1)
 
 
 class Walk(_Pass):
     """Moves a distribution forward, from the start unless another is given."""
+
+    _is_forward = True
 
     def __init__(self, mdp: MDP, distribution: Floats | None = None, step: int = 0) -> None:
         super().__init__(mdp, mdp.prepared.start if distribution is None else distribution, step)
@@ -81,14 +94,14 @@ class Walk(_Pass):
         steps: int,
         total: Floats = NO_ROW,
         history: Floats = NO_ROWS,
-        chain: Chain | None = None,
+        chains: Sequence[Chain] = (),
     ) -> None:
         """Take `steps` steps, adding each distribution to `total` and listing it in `history`.
 
-        `chain` is the rule's forward one.
+        `chains` are the rule's forward ones.
         """
         first, self.step = self.step, self.step + steps
-        for begin, end, serving in legs(chain, first, self.step):
+        for begin, end, serving in legs(chains, first, self.step):
             rows = history[begin - first : end - first]
             if serving is None:
                 self._flow(rule, begin, end, total, rows)
@@ -117,7 +130,7 @@ class Walk(_Pass):
 
     def finish(self, rule: Rule, total: Floats = NO_ROW, history: Floats = NO_ROWS) -> None:
         """Walk from the start to the horizon."""
-        self.follow(rule, self.mdp.horizon, total, history, chain_of(self.mdp, rule, forward=True))
+        self.follow(rule, self.mdp.horizon, total, history, chains_of(self.mdp, rule, forward=True))
 
     def totals(self, rule: Rule) -> Floats:
         """Σ_t d_t, from the start to the horizon."""
@@ -134,11 +147,11 @@ class Walk(_Pass):
     def blocks(self, rule: Rule) -> Iterator[tuple[int, Floats]]:
         """Each block's first step and its distributions, in a buffer that the next one reuses."""
         horizon, size = self.mdp.horizon, len(self.vector)
-        chain = chain_of(self.mdp, rule, forward=True)
+        chains = chains_of(self.mdp, rule, forward=True)
         buffer = empty(min(horizon, max(BLOCK_STEPS, BLOCK_ITEMS // size)), size)
         for first in range(0, horizon, len(buffer)):
             rows = buffer[: horizon - first]
-            self.follow(rule, len(rows), history=rows, chain=chain)
+            self.follow(rule, len(rows), history=rows, chains=chains)
             yield first, rows
 
 
@@ -147,6 +160,8 @@ class Descent(_Pass):
 
     A `history` has a row for each step taken, and gets V_{t+1} for step t in the user's units.
     """
+
+    _is_forward = False
 
     def __init__(self, mdp: MDP, values: Floats | None = None, step: int | None = None) -> None:
         final = mdp.prepared.final if values is None else values
@@ -177,12 +192,12 @@ class Descent(_Pass):
 
     def follow_to_start(self, rule: Rule, history: Floats = NO_ROWS) -> None:
         mdp, prepared = self.mdp, self.mdp.prepared
-        chain = None if mdp.payoff_varies else chain_of(mdp, rule, forward=False)
-        for begin, end, serving in reversed(legs(chain, 0, self.step)):
+        chains = [] if mdp.payoff_varies else chains_of(mdp, rule, forward=False)
+        costs = mean_costs(rule, chains[0].step, prepared.costs[0]) if chains else NO_ROW
+        for begin, end, serving in reversed(legs(chains, 0, self.step)):
             if serving is None:
                 self.follow(rule, end - begin, history[begin:end])
                 continue
-            costs = mean_costs(rule, end - 1, prepared.costs[0])
             arguments = costs, mdp.discount, NO_ROW, history[begin:end], True, prepared.sign
             self._along(serving, end - 1, end - begin, *arguments)
             self.step = begin

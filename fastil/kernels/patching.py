@@ -25,6 +25,8 @@ from fastil.kernels.schedule import next_task
 from fastil.kernels.sweeps import chain_step
 
 _BATCH = 64
+# The most states that `list_changes` lists.
+LISTED = _BATCH + CACHE_LINE
 
 
 class Patches(NamedTuple):
@@ -86,7 +88,7 @@ def _patch(
 
 
 @helper
-def _list_changes(
+def list_changes(
     actions: Bytes, now: int, before: int, first: int, end: int, changed: Integers
 ) -> tuple[int, int]:
     """List a batch of the states whose action changes. Gives where to go on, and how many."""
@@ -163,7 +165,7 @@ def patched_sweep(
     offset, total, history = borrow((offset, total, history))
     actions = patches.actions
     horizon, size = actions.shape
-    changed = np.empty(_BATCH + CACHE_LINE, np.int64)
+    changed = np.empty(LISTED, np.int64)
     direction = -1 if backward else 1
     while True:
         turn, low, high = next_task(plan, worker)
@@ -175,7 +177,7 @@ def patched_sweep(
             now, before = step * size, min(max(step - direction, 0), horizon - 1) * size
             first, end = low * WIDTH, high * WIDTH
             while first < end:
-                first, count = _list_changes(actions, now, before, first, end, changed)
+                first, count = list_changes(actions, now, before, first, end, changed)
                 _patch_all(patches, now, before, changed, count, layout.weights, offset)
         if backward or turn & 1:
             outputs = total, history, backward, sign

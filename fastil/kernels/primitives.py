@@ -344,6 +344,11 @@ def lowest_bit(emit: _Emitter, bits: _Value) -> Any:
 
 
 @_primitive(types.int64)
+def count_bits(emit: _Emitter, bits: _Value) -> Any:
+    return emit.builder.ctpop(bits.code)
+
+
+@_primitive(types.int64)
 def digest(emit: _Emitter, lanes: _Value) -> Any:
     """A hash of the lanes' bits, best at its high end."""
     builder, kind = emit.builder, ir.VectorType(_INT64, WIDTH)

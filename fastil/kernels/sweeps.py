@@ -32,7 +32,7 @@ def turn_buffers(vectors: Floats, turn: int) -> tuple[int, int]:
 
 
 @helper
-def _note(vectors: Floats, base: int, low: int, high: int, outputs: Outputs, row: int) -> None:
+def note(vectors: Floats, base: int, low: int, high: int, outputs: Outputs, row: int) -> None:
     """Add some slices of the vector at `base` to the total, and list them in the history."""
     total, history, _, sign = outputs
     if len(total):
@@ -77,7 +77,7 @@ def chain_step(
         group = end
     _, history, backward, _ = outputs
     row = len(history) - 1 - step if backward else step
-    _note(vectors, source + MARGIN, low, high, outputs, row)
+    note(vectors, source + MARGIN, low, high, outputs, row)
 
 
 @kernel
@@ -149,4 +149,4 @@ def flow_sweep(
                     share = mass * chance(rule, moment, choice, action, state)
                     store(pairs, target + action * size + state, share)
         if turn < steps:
-            _note(vectors, held, low, high, (total, history, False, 1.0), turn)
+            note(vectors, held, low, high, (total, history, False, 1.0), turn)

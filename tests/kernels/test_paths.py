@@ -52,6 +52,7 @@ def route(request, form, monkeypatch):
     monkeypatch.setattr(chains, "CHAIN_STEPS", NEVER if request.param == "backups" else 1)
     monkeypatch.setattr(chains, "CHAIN_WORK", 0)
     monkeypatch.setattr(chains, "PATCHED_SHARE", 2 * (request.param == "patched chain"))
+    monkeypatch.setattr(chains, "DETOUR_SHARE", 0.6)
     monkeypatch.setattr(passes, "BLOCK_ITEMS", 1)
     monkeypatch.setattr(chains, "thinning_pays", lambda *_: request.param == "thin chain")
 
@@ -121,6 +122,33 @@ def test_a_policy_that_settles_for_some_steps(route, kind, steady):
     assert steady_steps(policy.rule, 12) == (steady.start, steady.stop)
     for name in "evaluate", "state_distributions", "occupancy", "state_values":
         assert_close(getattr(il, name)(case.mdp, policy), getattr(dense, name)(case.twin, table))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_states_that_leave_a_thin_chain_take_detours(seed, monkeypatch):
+    monkeypatch.setattr(chains, "CHAIN_WORK", 0)
+    monkeypatch.setattr(chains, "thinning_pays", lambda *_: True)
+    monkeypatch.setattr(passes, "BLOCK_ITEMS", 1)
+    shapes = {"n_states": (49, 700), "successors": ("banded", "scattered", "ragged")}
+    case = random_case(seed, **shapes, n_actions=4, horizon=22, per_step=(), forbid=None)
+    actions = case.policy("varying deterministic")[1].argmax(axis=2)
+    leaving = np.array([1, 0.2, 0.2, 0.02, 0.1, *[0] * 9, 0.1, 0, 0.25, 0.2, 0.02, 0.2, 1, 0.1])
+    stays = np.random.default_rng(seed).random(actions.shape) >= leaving[:, None]
+    actions = np.where(stays, actions[5], actions)
+    policy, table = il.Policy.from_actions(actions), np.eye(4)[actions]
+    before, _, after = chains.chains_of(case.mdp, policy.rule, forward=True)
+    assert (before.begin, after.end) == (1, 20)
+    for name in "average_distribution", "state_distributions", "occupancy", "state_values":
+        found = []
+        for schedule in SCHEDULES:
+            with monkeypatch.context() as patch:
+                force_schedule(patch, schedule)
+                found.append(getattr(il, name)(case.mdp, policy))
+            np.testing.assert_array_equal(found[-1], found[0])
+        expected = getattr(dense, name)(case.twin, table)
+        assert_close(found[0], expected)
+        if name == "state_distributions":
+            np.testing.assert_array_equal(found[0] == 0, expected == 0)
 
 
 @pytest.mark.parametrize("algorithm", [il.forward, il.smile, il.searn, il.dagger])
