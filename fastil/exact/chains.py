@@ -62,8 +62,8 @@ def _with_detours(mdp: MDP, rule: Rule, transitions: Transitions, steady: Chain)
     actions, most = rule.actions[0], int(DETOUR_SHARE * mdp.n_states)
     first = begin - count_detours(actions, step, begin - 1, -1, most)
     last = end + count_detours(actions, step, end, mdp.horizon, most)
-    entries = transitions.starts, transitions.successors, transitions.probabilities
-    detours = Detours(*entries, mdp.prepared.costs[0], actions, step, np.empty(transitions.size))
+    held = np.empty(transitions.size)
+    detours = Detours(transitions.rows, mdp.prepared.costs[0], actions, step, held)
     return [
         Chain(first, begin, step, layout, detours),
         steady,

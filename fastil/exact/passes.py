@@ -13,10 +13,10 @@ from fastil.exact.chains import Chain, chains_of, legs
 from fastil.kernels import driver
 from fastil.kernels.backups import policy_backup
 from fastil.kernels.buffers import MARGIN, NO_ROW, NO_ROWS, NO_TABLES, Floats, empty, zeros
-from fastil.kernels.bundles import Bundle, backup_work
 from fastil.kernels.collapsing import mean_costs
 from fastil.kernels.detours import FORWARD_TURNS, Detours, detour_sweep
-from fastil.kernels.layout import Layout, work_of
+from fastil.kernels.forms import Form, backup_work
+from fastil.kernels.layout import work_of
 from fastil.kernels.patching import patched_sweep
 from fastil.kernels.reductions import inner
 from fastil.kernels.rule import Rule
@@ -44,7 +44,7 @@ class _Pass:
     def _sweep(
         self,
         kernel: Callable[..., None],
-        layout: Layout | Bundle,
+        layout: Form,
         begin: int,
         steps: int,
         *others: Any,
@@ -167,21 +167,30 @@ class Descent(_Pass):
         final = mdp.prepared.final if values is None else values
         super().__init__(mdp, final, mdp.horizon if step is None else step)
 
+    @property
+    def previous(self) -> Floats:
+        """The values at `step + 1`, once a step has been taken."""
+        return self._vectors[1 - self._parity, MARGIN:-MARGIN]
+
     def back_up(
         self,
-        kernel: Callable[[Layout | Bundle], Callable[..., None]],
+        kernel: Callable[[Form], Callable[..., None]],
         costs: Floats,
         steps: int,
         history: Floats,
         extras: Callable[[slice], tuple[Any, ...]],
+        instead: Form | None = None,
     ) -> None:
-        """Run a backup kernel. `extras` gives its own arguments for some of the steps' rows."""
+        """Run a backup kernel, on the model's layout or on one `instead`.
+
+        `extras` gives the kernel's own arguments for some of the steps' rows.
+        """
         prepared, discount = self.mdp.prepared, self.mdp.discount
         last, self.step = self.step, self.step - steps
         for (transitions, _), begin, end in reversed([*prepared.stretches(self.step, last)]):
             rows = slice(begin - self.step, end - self.step)
             arguments = costs, discount, end - 1, history[rows], prepared.sign, *extras(rows)
-            layout = transitions.backups
+            layout = instead or transitions.backups
             self._sweep(kernel(layout), layout, begin, end - begin, *arguments)
 
     def follow(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastil.exact.passes import Descent
+from fastil.exact.pruning import stages
 from fastil.kernels.backups import best_backup
 from fastil.kernels.buffers import NO_ROWS, Floats, empty
 from fastil.model import inputs, rules
@@ -30,9 +31,9 @@ def _plan(mdp: MDP, descent: Descent, history: Floats) -> Policy:
     kind, shape = rules.action_type(mdp.n_actions), (mdp.horizon, len(descent.vector))
     ensure_room(shape, "solve's policy", "Use a shorter horizon.", np.dtype(kind).itemsize)
     rule = rules.of_actions(empty(*shape, dtype=kind))
-    descent.back_up(
-        best_backup, mdp.prepared.barred_costs, mdp.horizon, history, lambda _: (rule.actions[0],)
-    )
+    for steps, costs, shortlist in stages(descent):
+        rows = history[descent.step - steps : descent.step]
+        descent.back_up(best_backup, costs, steps, rows, lambda _: (rule.actions[0],), shortlist)
     return of_rule(mdp, rule)
 
 

@@ -8,7 +8,15 @@ from fastil.kernels import driver
 from fastil.kernels.buffers import MARGIN, NO_ROW, WIDTH, Floats, Indices, Integers, padded, zeros
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.layout import NO_POSITIONS, Layout, Positions
-from fastil.kernels.primitives import borrow, following, index_at, number_at, put, signed_at
+from fastil.kernels.primitives import (
+    borrow,
+    following,
+    index_at,
+    number_at,
+    pair_at,
+    put,
+    signed_at,
+)
 from fastil.kernels.schedule import next_task
 from fastil.kernels.sharing import with_shared_weights
 from fastil.kernels.stencils import STENCIL_RUNS, with_stencils
@@ -26,7 +34,20 @@ class Rows(NamedTuple):
     inputs: Indices
     values: Floats
     ways: int = 1
-    chosen: Indices = np.empty(0, np.int32)  # If any are listed, only these rows count.
+    # If any are listed, only these rows count. Row −1 is empty.
+    chosen: Indices = np.empty(0, np.int32)
+
+
+@helper
+def row_product(rows: Rows, row: int, inputs: Floats, base: int) -> float:
+    """One row, as it stands in the matrix, times the vector at `base`."""
+    entry, end = pair_at(rows.starts, row)
+    total = 0.0
+    while entry < end:
+        factor = number_at(inputs, base + index_at(rows.inputs, entry))
+        total += number_at(rows.values, entry) * factor
+        entry = following(entry)
+    return total
 
 
 @helper
@@ -35,7 +56,9 @@ def _entries(rows: Rows, first: int, lane: int) -> tuple[int, int]:
     if row >= (len(rows.chosen) or len(rows.starts) - 1):
         return 0, 0
     if len(rows.chosen):
-        row = index_at(rows.chosen, row)
+        row = signed_at(rows.chosen, row)
+        if row < 0:
+            return 0, 0
     return index_at(rows.starts, row), index_at(rows.starts, row + 1)
 
 

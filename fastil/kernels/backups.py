@@ -3,9 +3,8 @@
 import numpy as np
 
 from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Integers
-from fastil.kernels.bundles import Bundle, products, span
 from fastil.kernels.compiler import kernel_by_type
-from fastil.kernels.layout import Layout
+from fastil.kernels.forms import Form, depth, own_actions, products, span
 from fastil.kernels.primitives import (
     borrow,
     if_less,
@@ -28,7 +27,7 @@ from fastil.kernels.sweeps import turn_buffers
 def policy_backup(
     plan: Integers,
     worker: int,
-    layout: Layout | Bundle,
+    layout: Form,
     vectors: Floats,
     parity: int,
     costs: Floats,
@@ -81,7 +80,7 @@ def policy_backup(
 def disadvantage_backup(
     plan: Integers,
     worker: int,
-    layout: Layout | Bundle,
+    layout: Form,
     vectors: Floats,
     parity: int,
     costs: Floats,
@@ -132,7 +131,7 @@ def disadvantage_backup(
 def best_backup(
     plan: Integers,
     worker: int,
-    layout: Layout | Bundle,
+    layout: Form,
     vectors: Floats,
     parity: int,
     costs: Floats,
@@ -157,7 +156,8 @@ def best_backup(
             state = piece * WIDTH
             best, choice = spread(np.inf), spread(0.0)
             # Going down, the lowest tie is met last, when the overall best is already known.
-            for first in range((n_actions - 1) & -span(layout), -1, -span(layout)):
+            last = (depth(layout, n_actions, piece) - 1) & -span(layout)
+            for first in range(last, -1, -span(layout)):
                 futures = products(layout, piece, first, n_actions, vectors, source)
                 for offset in range(span(layout) - 1, -1, -1):
                     action = first + offset
@@ -168,6 +168,7 @@ def best_backup(
                         tied = multiply_add(TIE, magnitude(best), best)
                         choice = if_less(tied, quality, choice, action)
             store(vectors, target + state, best)
+            choice = own_actions(layout, choice, piece)
             if actions.shape[1] == size:
                 store_bytes(actions, chosen + state, choice)
             else:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastil.kernels.buffers import WIDTH, Floats, Indices, empty
-from fastil.kernels.compiler import helper, helper_by_type, kernel
-from fastil.kernels.layout import Layout, Positions, product, spill, work_of
+from fastil.kernels.compiler import helper, kernel
+from fastil.kernels.layout import Layout, Positions, spill
 from fastil.kernels.primitives import (
     Lanes,
     borrow,
@@ -93,10 +93,8 @@ def bundle_actions(
     return bundle._replace(weights=trimmed(bundle.weights, used))
 
 
-def backup_work(layout: Layout | Bundle) -> int:
+def bundle_work(layout: Bundle) -> int:
     """As `work_of`, for a product with every action."""
-    if isinstance(layout, Layout):
-        return work_of(layout)
     fours: int = layout.terms.shape[1] // TOGETHER
     return fours * (
         3 * WIDTH * len(layout.slots) + WIDTH * len(layout.bounds) + 3 * len(layout.columns)
@@ -120,7 +118,7 @@ def _add_four(weights: Four, inputs: Lanes, totals: Four) -> Four:
     )
 
 
-def _four_products(
+def four_products(
     layout: Bundle, piece: int, action: int, n_actions: int, inputs: Floats, base: int
 ) -> Four:
     bounds, slots, columns, _, _ = layout
@@ -146,15 +144,3 @@ def _four_products(
             )
         slot = following(slot)
     return totals
-
-
-def _one_product(
-    layout: Layout, piece: int, action: int, n_actions: int, inputs: Floats, base: int
-) -> tuple[Lanes]:
-    return (product(layout, piece * n_actions + action, inputs, base),)
-
-
-# How many actions `products` takes at a time.
-span = helper_by_type({Layout: lambda layout: 1, Bundle: lambda layout: TOGETHER})
-# P V for one slice, under `span` actions from `action` on. Those beyond the last get zeros.
-products = helper_by_type({Layout: _one_product, Bundle: _four_products})

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastil.kernels import driver
 from fastil.kernels.buffers import WIDTH, Floats, Indices, Integers, empty, zeros
-from fastil.kernels.bundles import Bundle, backup_work
+from fastil.kernels.bundles import Bundle, bundle_work
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.layout import NO_POSITIONS, Layout, Positions
 from fastil.kernels.primitives import (
@@ -128,7 +128,7 @@ def full_chain(transitions: Transitions, rule: Rule, step: int, forward: bool) -
     else:
         places, size = transitions.turned if forward else (NO_POSITIONS, len(blank))
         weights = zeros(size) if forward else empty(size)
-        arguments, work = (bundle, rule, step, n_actions, places, weights), backup_work(bundle)
+        arguments, work = (bundle, rule, step, n_actions, places, weights), bundle_work(bundle)
         driver.run(_collapse_bundle, arguments, transitions.slices, 2 * (work + len(places)))
     return Layout(bounds, slots, columns, weights, stencil_ends)
 

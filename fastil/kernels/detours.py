@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Indices, Integers
+from fastil.kernels.arrange import Rows, row_product
+from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Integers
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.layout import Layout
 from fastil.kernels.patching import LISTED, list_changes
@@ -29,9 +30,7 @@ from fastil.kernels.sweeps import chain_step, note, turn_buffers
 class Detours(NamedTuple):
     """The model's entries and costs, and a policy whose chain is that of step `usual`."""
 
-    starts: Indices
-    successors: Indices
-    probabilities: Floats
+    rows: Rows
     costs: Floats
     actions: Bytes  # (T, padded S)
     usual: int
@@ -60,38 +59,33 @@ def _row(detours: Detours, now: int, state: int) -> int:
 def _send_for(detours: Detours, now: int, listed: Integers, count: int) -> None:
     """The rows are seldom in cache, so all are sent for before any is needed."""
     for index in range(count):
-        prefetch(detours.starts, _row(detours, now, index_at(listed, index)))
+        prefetch(detours.rows.starts, _row(detours, now, index_at(listed, index)))
     for index in range(count):
-        entry, end = pair_at(detours.starts, _row(detours, now, index_at(listed, index)))
-        prefetch(detours.successors, entry)
-        prefetch(detours.probabilities, entry)
-        prefetch(detours.probabilities, end - 1)
+        entry, end = pair_at(detours.rows.starts, _row(detours, now, index_at(listed, index)))
+        prefetch(detours.rows.inputs, entry)
+        prefetch(detours.rows.values, entry)
+        prefetch(detours.rows.values, end - 1)
 
 
 @helper
 def _value(
     detours: Detours, now: int, state: int, vectors: Floats, base: int, discount: float
 ) -> float:
-    entry, end = pair_at(detours.starts, _row(detours, now, state))
-    future = 0.0
-    while entry < end:
-        onward = number_at(vectors, base + index_at(detours.successors, entry))
-        future += number_at(detours.probabilities, entry) * onward
-        entry = following(entry)
+    future = row_product(detours.rows, _row(detours, now, state), vectors, base)
     pair = index_at(detours.actions, now + state) * detours.costs.shape[1] + state
     return float(number_at(detours.costs, pair) + discount * future)
 
 
 @helper
 def _push(detours: Detours, now: int, state: int, vectors: Floats, base: int) -> None:
-    entry, end = pair_at(detours.starts, _row(detours, now, state))
+    entry, end = pair_at(detours.rows.starts, _row(detours, now, state))
     mass = number_at(detours.held, state)
     while entry < end:
-        place = base + index_at(detours.successors, entry)
+        place = base + index_at(detours.rows.inputs, entry)
         put(
             vectors,
             place,
-            number_at(vectors, place) + mass * number_at(detours.probabilities, entry),
+            number_at(vectors, place) + mass * number_at(detours.rows.values, entry),
         )
         entry = following(entry)
 

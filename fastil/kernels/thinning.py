@@ -13,7 +13,7 @@ from fastil.kernels.primitives import following, index_at, number_at, put
 from fastil.kernels.transitions import Transitions
 
 # Arranging a matrix costs about this much work for each entry.
-_ARRANGING_WORK = 150
+ARRANGING_WORK = 150
 
 
 @kernel
@@ -47,18 +47,25 @@ def _list_arrivals(rows: Rows, bounds: Indices, inputs: Indices, values: Floats)
             entry = following(entry)
 
 
+def thin_work(entries: int, rows: int) -> int:
+    """At a guess, the `work_of` a layout of some of a model's rows."""
+    return 5 * entries + rows
+
+
 def thinning_pays(transitions: Transitions, steps: int) -> bool:
     if len(transitions.successors) < 4_000:
         return False
     entries = len(transitions.successors) // transitions.n_actions
-    saved = work_of(transitions.pattern(forward=False).layout) - 5 * entries - transitions.size
-    return saved * steps > _ARRANGING_WORK * entries
+    saved = work_of(transitions.pattern(forward=False).layout) - thin_work(
+        entries, transitions.size
+    )
+    return saved * steps > ARRANGING_WORK * entries
 
 
 def thin_chain(transitions: Transitions, actions: NDArray[Any], forward: bool) -> Layout:
     """The S × S chain of a policy that takes `actions`, transposed for going `forward`."""
     chosen = np.add(transitions.first_rows, actions, dtype=np.int32)
-    rows = Rows(transitions.starts, transitions.successors, transitions.probabilities, 1, chosen)
+    rows = transitions.rows._replace(chosen=chosen)
     if forward:
         starts = np.zeros(transitions.n_states + 2, np.int32)
         _count_arrivals(rows, starts)

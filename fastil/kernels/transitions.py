@@ -74,6 +74,7 @@ class Transitions:
         self.matrix = matrix
         self.starts, self.successors = _rows(matrix)
         self.probabilities: Floats = matrix.data
+        self.rows = Rows(self.starts, self.successors, self.probabilities)
         self.n_states: int = matrix.shape[1]
         self.n_actions: int = matrix.shape[0] // self.n_states
         self.size = padded(self.n_states)
@@ -94,8 +95,7 @@ class Transitions:
     @lazy
     def backups(self) -> Layout | Bundle:
         """Takes values over states to values over state-action pairs."""
-        rows = Rows(self.starts, self.successors, self.probabilities, self.n_actions)
-        return self.bundle or arrange(rows, self.size)
+        return self.bundle or arrange(self.rows._replace(ways=self.n_actions), self.size)
 
     @lazy
     def first_rows(self) -> Indices:

@@ -16,7 +16,8 @@ class Allowed:
     def __init__(self, flags: Flags) -> None:
         self.flags = flags
         self.n_states, self.n_actions = flags.shape
-        self.is_everything = bool(flags.all())
+        self.n_pairs = int(np.count_nonzero(flags))
+        self.is_everything = self.n_pairs == flags.size
 
     @lazy
     def forbidden(self) -> Floats:

@@ -1,0 +1,52 @@
+"""The forms in which a backup can be given a model's actions, and what it asks of each."""
+
+from fastil.kernels.buffers import WIDTH, Floats
+from fastil.kernels.bundles import TOGETHER, Bundle, bundle_work, four_products
+from fastil.kernels.compiler import helper_by_type
+from fastil.kernels.layout import Layout, product, work_of
+from fastil.kernels.primitives import Lanes, index_at
+from fastil.kernels.shortlists import Shortlist, named
+
+Form = Layout | Bundle | Shortlist
+
+
+def backup_work(form: Form) -> int:
+    """As `work_of`, for a product with every action."""
+    if isinstance(form, Layout):
+        return work_of(form)
+    if isinstance(form, Bundle):
+        return bundle_work(form)
+    unread = len(form.layout.bounds) // 3 - int(form.depths.sum())
+    return work_of(form.layout) - WIDTH * unread
+
+
+def _one_product(
+    layout: Layout, piece: int, action: int, n_actions: int, inputs: Floats, base: int
+) -> tuple[Lanes]:
+    return (product(layout, piece * n_actions + action, inputs, base),)
+
+
+def _ranked_product(
+    shortlist: Shortlist, piece: int, rank: int, ranks: int, inputs: Floats, base: int
+) -> tuple[Lanes]:
+    return (product(shortlist.layout, piece * ranks + rank, inputs, base),)
+
+
+def _as_given(form: Form, given: Lanes, piece: int) -> Lanes:
+    return given
+
+
+# How many actions `products` takes at a time.
+span = helper_by_type({Layout: lambda _: 1, Shortlist: lambda _: 1, Bundle: lambda _: TOGETHER})
+# P V for one slice, under `span` actions from `action` on. Those beyond the last get zeros.
+products = helper_by_type({Layout: _one_product, Shortlist: _ranked_product, Bundle: four_products})
+# How many of so many actions a slice has.
+depth = helper_by_type(
+    {
+        Layout: _as_given,
+        Bundle: _as_given,
+        Shortlist: lambda shortlist, _, piece: index_at(shortlist.depths, piece),
+    }
+)
+# The model's own numbers for a slice's actions.
+own_actions = helper_by_type({Layout: _as_given, Bundle: _as_given, Shortlist: named})
