@@ -11,8 +11,8 @@ from typing import Any
 
 from fastil.exact.chains import Chain, chains_of, legs
 from fastil.kernels import driver
-from fastil.kernels.backups import policy_backup
-from fastil.kernels.buffers import MARGIN, NO_ROW, NO_ROWS, NO_TABLES, Floats, empty, zeros
+from fastil.kernels.backups import policy_backup, quality_backup
+from fastil.kernels.buffers import MARGIN, NO_ROW, NO_ROWS, Floats, empty, zeros
 from fastil.kernels.collapsing import mean_costs
 from fastil.kernels.detours import FORWARD_TURNS, Detours, detour_sweep
 from fastil.kernels.forms import Form, backup_work
@@ -21,6 +21,7 @@ from fastil.kernels.patching import patched_sweep
 from fastil.kernels.reductions import inner
 from fastil.kernels.rule import Rule
 from fastil.kernels.sweeps import chain_sweep, flow_sweep
+from fastil.kernels.uses import Use
 from fastil.model.mdp import MDP
 
 # A block of steps should stay in cache between being written and being summed.
@@ -178,26 +179,28 @@ class Descent(_Pass):
         costs: Floats,
         steps: int,
         history: Floats,
-        extras: Callable[[slice], tuple[Any, ...]],
+        *extras: Any,
         instead: Form | None = None,
     ) -> None:
-        """Run a backup kernel, on the model's layout or on one `instead`.
-
-        `extras` gives the kernel's own arguments for some of the steps' rows.
-        """
+        """Run a backup kernel with its own `extras`, on the model's layout or on one `instead`."""
         prepared, discount = self.mdp.prepared, self.mdp.discount
         last, self.step = self.step, self.step - steps
         for (transitions, _), begin, end in reversed([*prepared.stretches(self.step, last)]):
-            rows = slice(begin - self.step, end - self.step)
-            arguments = costs, discount, end - 1, history[rows], prepared.sign, *extras(rows)
+            rows = history[begin - self.step : end - self.step]
+            arguments = costs, discount, end - 1, rows, prepared.sign, *extras
             layout = instead or transitions.backups
             self._sweep(kernel(layout), layout, begin, end - begin, *arguments)
 
-    def follow(
-        self, rule: Rule, steps: int, history: Floats = NO_ROWS, action_values: Floats = NO_TABLES
-    ) -> None:
-        costs = self.mdp.prepared.costs
-        self.back_up(policy_backup, costs, steps, history, lambda rows: (rule, action_values[rows]))
+    def follow(self, rule: Rule, steps: int, history: Floats = NO_ROWS) -> None:
+        self.back_up(policy_backup, self.mdp.prepared.costs, steps, history, rule)
+
+    def examine(self, rule: Rule, use: Use, steps: int | None = None) -> None:
+        """Follow a rule, to the start by default, and put its Q to a `use`.
+
+        Q is discounted from its own step on, and is finite but meaningless where forbidden.
+        """
+        costs, steps = self.mdp.prepared.costs, steps or self.step
+        self.back_up(lambda form: quality_backup(form, use), costs, steps, NO_ROWS, rule, use)
 
     def follow_to_start(self, rule: Rule, history: Floats = NO_ROWS) -> None:
         mdp, prepared = self.mdp, self.mdp.prepared
@@ -218,18 +221,3 @@ class Descent(_Pass):
 
     def user_values(self) -> Floats:
         return self.mdp.prepared.sign * self.vector[: self.mdp.n_states] + 0.0
-
-
-def action_value_blocks(descent: Descent, rule: Rule) -> Iterator[tuple[slice, Floats]]:
-    """Each block's steps and its Q, last block first, in a buffer that the next block reuses.
-
-    Q is discounted from its own step on, and is finite but meaningless where forbidden.
-    """
-    shape = descent.mdp.prepared.costs.shape[1:]
-    buffer = empty(
-        min(descent.step, max(BLOCK_STEPS // 2, BLOCK_ITEMS // (shape[0] * shape[1]))), *shape
-    )
-    while descent.step:
-        block = buffer[: descent.step]
-        descent.follow(rule, len(block), action_values=block)
-        yield slice(descent.step, descent.step + len(block)), block

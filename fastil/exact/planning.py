@@ -7,7 +7,7 @@ import numpy as np
 
 from fastil.exact.passes import Descent
 from fastil.exact.pruning import stages
-from fastil.kernels.backups import best_backup
+from fastil.kernels.backups import best_backup, soft_backup
 from fastil.kernels.buffers import NO_ROWS, Floats, empty
 from fastil.model import inputs, rules
 from fastil.model.mdp import MDP
@@ -33,7 +33,7 @@ def _plan(mdp: MDP, descent: Descent, history: Floats) -> Policy:
     rule = rules.of_actions(empty(*shape, dtype=kind))
     for steps, costs, shortlist in stages(descent):
         rows = history[descent.step - steps : descent.step]
-        descent.back_up(best_backup, costs, steps, rows, lambda _: (rule.actions[0],), shortlist)
+        descent.back_up(best_backup, costs, steps, rows, rule.actions[0], instead=shortlist)
     return of_rule(mdp, rule)
 
 
@@ -41,21 +41,8 @@ def _plan_softly(mdp: MDP, descent: Descent, history: Floats, temperature: float
     prepared = mdp.prepared
     shape = mdp.horizon, *prepared.costs.shape[1:]
     ensure_room(shape, "solve's soft policy", "At temperature 0 the policy is far smaller.")
-    tables, any_rule = empty(*shape), Policy.uniform(mdp).rule
-    barrier = np.where(prepared.allowed.forbidden, np.inf, 0.0)
-    for step in reversed(range(mdp.horizon)):
-        table = tables[step]
-        descent.follow(any_rule, 1, history[step : step + 1], table[None])
-        table += barrier
-        # Measured from the best action, no exponent is positive and the best one's is 0.
-        best = table.min(axis=0)
-        np.subtract(best, table, out=table)
-        with np.errstate(over="ignore", under="ignore"):
-            table /= temperature
-            np.exp(table, out=table)
-            total = table.sum(axis=0)
-            table /= total
-            descent.vector[: mdp.n_states] = (best - temperature * np.log(total))[: mdp.n_states]
+    tables = empty(*shape)
+    descent.back_up(soft_backup, prepared.barred_costs, mdp.horizon, history, temperature, tables)
     return of_tables(mdp, tables, is_stationary=False)
 
 

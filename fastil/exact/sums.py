@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fastil.exact.passes import Descent, action_value_blocks
+from fastil.exact.passes import Descent
 from fastil.kernels import driver, reductions
-from fastil.kernels.backups import disadvantage_backup
 from fastil.kernels.buffers import NO_ROW, WIDTH, Floats, empty, zeros
 from fastil.kernels.rule import Rule
+from fastil.kernels.uses import Disadvantage, Listing, Masses, Mistakes, Regrets
 from fastil.model.mdp import MDP
 
 Blocks = Iterable[tuple[int, Floats]]
@@ -19,27 +19,38 @@ def discounts(mdp: MDP) -> Floats:
     return mdp.discount ** np.arange(mdp.horizon, dtype=np.float64)
 
 
+def add_actions(
+    first: int, rows: Floats, scale: Floats, rule: Rule, out: Floats, is_new: bool
+) -> None:
+    """Add scale_t d_t(s) π_t(a|s) for a block, to one table or to one for each of its steps."""
+    arguments, (_, n_actions, size) = (rows, first, scale, rule, is_new, out), out.shape
+    driver.run(
+        reductions.tally_actions, arguments, size // WIDTH, 3 * n_actions * size, len(rows), 0
+    )
+
+
 def tally(mdp: MDP, blocks: Blocks, rule: Rule, scale: Floats = NO_ROW) -> Floats:
     """The table Σ_t scale_t d_t(s) π_t(a|s), over at least one block."""
-    out = empty(*mdp.prepared.costs.shape[1:])
+    out = empty(1, *mdp.prepared.costs.shape[1:])
     for number, (first, rows) in enumerate(blocks):
-        arguments = rows, first, scale[first : first + len(rows)], rule, not number, out
-        driver.run(
-            reductions.tally_actions, arguments, out.shape[1] // WIDTH, 3 * out.size, len(rows), 0
-        )
-    return out
+        add_actions(first, rows, scale[first : first + len(rows)], rule, out, not number)
+    table: Floats = out[0]
+    return table
+
+
+def proportions(mdp: MDP, counts: Floats) -> Floats:
+    """Make `(K, A, padded S)` counts into probabilities in place, uniform where there are none."""
+    arguments, (steps, n_actions, size) = (counts, mdp.prepared.allowed.uniform), counts.shape
+    driver.run(reductions.to_proportions, arguments, size // WIDTH, 4 * n_actions * size, steps, 0)
+    return counts
 
 
 def regrets(mdp: MDP, rows: Floats, rule: Rule, scale: Floats) -> Floats:
     """The table Σ_t scale_t d_t(s) (q_t(s,a) − min q_t(s,·)), with the rule's q."""
     forbidden = mdp.prepared.allowed.forbidden
-    out, scale = zeros(*forbidden.shape), scale * discounts(mdp)
-    for steps, block in action_value_blocks(Descent(mdp), rule):
-        arguments = rows[steps], scale[steps], block, forbidden, out
-        driver.run(
-            reductions.tally_regrets, arguments, out.shape[1] // WIDTH, 4 * out.size, len(block), 0
-        )
-    return out
+    use = Regrets(Masses(rows, scale * discounts(mdp)), forbidden, zeros(*forbidden.shape))
+    Descent(mdp).examine(rule, use)
+    return use.out
 
 
 def errors(mdp: MDP, blocks: Blocks, rule: Rule, expert: Rule) -> Floats:
@@ -55,7 +66,31 @@ def block_errors(mdp: MDP, first: int, rows: Floats, rule: Rule, expert: Rule) -
 
 
 def disadvantage(descent: Descent, rows: Floats, rule: Rule, fit: Floats, expert: Rule) -> float:
-    """Σ d_t (fit − expert) q_t with the rule's q, as `descent` goes down the steps of `rows`."""
-    out, costs = zeros(rows.shape[1]), descent.mdp.prepared.costs
-    descent.back_up(disadvantage_backup, costs, len(rows), rows, lambda _: (rule, fit, expert, out))
-    return float(out.sum())
+    """Σ d_t (fit − expert) q_t with the rule's q, as `descent` goes down all the steps, or one."""
+    mdp = descent.mdp
+    is_even = len(rows) == 1 or mdp.discount == 1
+    scale = np.array([mdp.discount ** (descent.step - 1)]) if is_even else discounts(mdp)
+    use = Disadvantage(Masses(rows, scale), fit, expert, zeros(rows.shape[1]))
+    descent.examine(rule, use, len(rows))
+    return float(use.out.sum())
+
+
+def worst_mistakes(descent: Descent, expert: Rule, steps: int) -> Floats:
+    """u_t, undiscounted, as `descent` goes down all the steps, or one."""
+    mdp = descent.mdp
+    use = Mistakes(
+        mdp.prepared.allowed.forbidden, mdp.n_states, np.zeros((driver.max_threads(), steps))
+    )
+    descent.examine(expert, use, steps)
+    worst: Floats = use.out.max(axis=0)
+    return worst
+
+
+def listed_values(
+    descent: Descent, rule: Rule, steps: int, masses: Masses, if_forbidden: float
+) -> Floats:
+    """`(steps, S, A)` masses times Q, as `descent` goes down all the steps, or one."""
+    mdp = descent.mdp
+    out = np.empty((steps, mdp.n_states, mdp.n_actions))
+    descent.examine(rule, Listing(masses, mdp.prepared.allowed.forbidden, if_forbidden, out), steps)
+    return out

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from fastil.exact import sums
-from fastil.exact.passes import Descent, Walk, action_value_blocks
-from fastil.kernels.buffers import Floats, empty
+from fastil.exact.passes import Descent, Walk
+from fastil.kernels.buffers import NO_ROWS, Floats, empty, zeros
 from fastil.kernels.rule import Rule
+from fastil.kernels.uses import Masses, Tally
 from fastil.model.mdp import MDP
 from fastil.model.mixtures import EpisodeMixture, members_of
 from fastil.model.policy import Policy, rule_of
@@ -42,13 +43,8 @@ def action_values(mdp: MDP, policy: Policy) -> Floats:
     shape = mdp.horizon, mdp.n_states, mdp.n_actions
     ensure_room(shape, "action_values", "state_values needs less, and evaluate next to none.")
     sign = mdp.prepared.sign
-    barrier = np.where(mdp.allowed, 0.0, sign * np.inf)
-    values = np.empty(shape)
-    for steps, block in action_value_blocks(Descent(mdp), rule):
-        for action in range(mdp.n_actions):
-            np.multiply(block[:, action, : mdp.n_states], sign, out=values[steps, :, action])
-        values[steps] += barrier
-    return values
+    masses = Masses(NO_ROWS, np.array([sign]))
+    return sums.listed_values(Descent(mdp), rule, mdp.horizon, masses, sign * np.inf)
 
 
 def value_and_gradient(mdp: MDP, policy: Policy) -> tuple[float, Floats]:
@@ -57,15 +53,14 @@ def value_and_gradient(mdp: MDP, policy: Policy) -> tuple[float, Floats]:
     advice = "evaluate gives the value alone, in next to no memory."
     shape = policy.horizon or 1, mdp.n_states, mdp.n_actions
     ensure_room(shape, "value_and_gradient", advice)
-    gradient, descent = np.zeros(shape), Descent(mdp)
+    descent = Descent(mdp)
     ensure_room((mdp.horizon, mdp.n_states), "value_and_gradient", advice)
-    rows = Walk(mdp).distributions(rule, mdp.n_states)
-    rows *= mdp.prepared.sign * sums.discounts(mdp)[:, None]
-    for steps, block in action_value_blocks(descent, rule):
-        qualities = block[:, :, : mdp.n_states]
-        if policy.is_stationary:
-            gradient[0] += np.einsum("ts,tas->as", rows[steps], qualities).T
-        else:
-            gradient[steps] += (rows[steps, None] * qualities).transpose(0, 2, 1)
-    gradient[:, ~mdp.allowed] = 0.0
-    return descent.value(), gradient[0] if policy.is_stationary else gradient
+    rows = Walk(mdp).distributions(rule, len(descent.vector))
+    masses = Masses(rows, mdp.prepared.sign * sums.discounts(mdp))
+    if policy.is_stationary:
+        use = Tally(masses, zeros(mdp.n_actions, len(descent.vector)))
+        descent.examine(rule, use)
+        gradient = np.where(mdp.allowed, use.out[:, : mdp.n_states].T, 0.0)
+    else:
+        gradient = sums.listed_values(descent, rule, mdp.horizon, masses, 0.0)
+    return descent.value(), np.ascontiguousarray(gradient)

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from fastil.exact import sums
-from fastil.exact.passes import Descent, Walk, action_value_blocks
+from fastil.exact.passes import Descent, Walk
 from fastil.imitation.evidence import Survey
 from fastil.imitation.score import Score
-from fastil.kernels.buffers import Floats, empty
-from fastil.kernels.rule import Rule, tabulate
+from fastil.kernels.buffers import NO_ROWS, Floats
+from fastil.kernels.rule import Rule
+from fastil.kernels.uses import Masses
 from fastil.model.mdp import MDP
 from fastil.model.policy import Policy, rule_of
 from fastil.support.memory import ensure_room
@@ -72,11 +73,11 @@ def cost_range(mdp: MDP) -> float:
     """R: the widest range, among the steps, of what one step adds to J."""
     prepared, allowed = mdp.prepared, mdp.allowed.T
     can_stop = any(mdp.stop_at(step).any() for step in range(len(prepared.dynamics)))
-    last = empty(1, *prepared.costs.shape[1:])
-    Descent(mdp).follow(Policy.uniform(mdp).rule, 1, action_values=last)
+    plain = Masses(NO_ROWS, np.ones(1))
+    last = sums.listed_values(Descent(mdp), Policy.uniform(mdp).rule, 1, plain, 0.0)[0].T
     # With unchanging costs, no step before the last has a wider range than the first.
     steps = range(min(len(prepared.costs), mdp.horizon - 1))
-    tables = {step: prepared.costs[step] for step in steps} | {mdp.horizon - 1: last[0]}
+    tables = {step: prepared.costs[step] for step in steps} | {mdp.horizon - 1: last}
     widest = 0.0
     for step, table in tables.items():
         costs = table[:, : mdp.n_states][allowed]
@@ -95,15 +96,6 @@ def _certificate(
     return Certificate(
         theorem, score.gap, terms, widest, widest * horizon, loss, loss / live, rounding
     )
-
-
-def worst_mistakes(mdp: MDP, expert: Rule, first: int, action_values: Floats) -> Floats:
-    """u_t, undiscounted, for a block of the expert's action values."""
-    taken = tabulate(expert, first, *action_values.shape)[:, :, : mdp.n_states] > 0
-    qualities = action_values[:, :, : mdp.n_states]
-    worst = qualities.max(axis=1, where=mdp.allowed.T, initial=-np.inf)
-    spans: Floats = (worst - qualities.min(axis=1, where=taken, initial=np.inf)).max(axis=1)
-    return spans
 
 
 def _errors_under(mdp: MDP, under: Rule, rule: Rule, expert: Rule) -> tuple[Floats, float]:
@@ -130,9 +122,7 @@ def certify_on_own_states(score: Score) -> Certificate:
     mdp = score.mdp
     rule, reference = rule_of(mdp, score.policy), rule_of(mdp, score.expert, "expert")
     errors, live = _errors_under(mdp, rule, rule, reference)
-    worst = sums.discounts(mdp)
-    for steps, block in action_value_blocks(Descent(mdp), reference):
-        worst[steps] *= worst_mistakes(mdp, reference, steps.start, block)
+    worst = sums.discounts(mdp) * sums.worst_mistakes(Descent(mdp), reference, mdp.horizon)
     terms = {"weighted_errors": float((worst * errors).sum())}
     return _certificate(score, "Theorem 3.1", cost_range(mdp), terms, float(errors.mean()), live)
 

@@ -8,13 +8,14 @@ import math
 
 import numpy as np
 
+from fastil.exact import sums
 from fastil.exact.sampling import Seed
 from fastil.exact.values import evaluate
 from fastil.imitation import certificates
 from fastil.imitation.certificates import expert_share
 from fastil.imitation.learners import Learner
 from fastil.imitation.training import Callback, Run, Training
-from fastil.kernels.buffers import MAX_INDEX, zeros
+from fastil.kernels.buffers import MAX_INDEX, pad, zeros
 from fastil.kernels.fitting import add_fit
 from fastil.kernels.rule import Rule, table_at
 from fastil.model import inputs, rules
@@ -81,8 +82,7 @@ class _Handover:
 
     def learned(self) -> Policy:
         """The mixture of the fits alone."""
-        totals, tables = self._fits.sum(axis=1), zeros(*self._fits.shape)
-        return of_tables(self._mdp, np.divide(self._fits, totals, out=tables, where=totals > 0))
+        return of_tables(self._mdp, sums.proportions(self._mdp, pad(self._fits)))
 
 
 def smile(

@@ -94,16 +94,13 @@ def _step_certifier(mdp: MDP, expert: Rule) -> Callable[[int, Floats, Rule], dic
     following, descent = empty(*shape), Descent(mdp)
     descent.follow_to_start(expert, following)
     following *= mdp.prepared.sign
-    qualities, value = empty(1, *mdp.prepared.costs.shape[1:]), descent.value()
+    value = descent.value()
 
     def terms(step: int, states: Floats, fit: Rule) -> dict[str, float]:
         nonlocal value
         after = mdp, following[step], step + 1
         worse = sums.disadvantage(Descent(*after), states, expert, fit.tables[0], expert)
-        Descent(*after).follow(expert, 1, action_values=qualities)
-        worst = (
-            mdp.discount**step * certificates.worst_mistakes(mdp, expert, step, qualities).item()
-        )
+        worst = mdp.discount**step * sums.worst_mistakes(Descent(*after), expert, 1).item()
         value += mdp.prepared.sign * worse
         return {"disadvantage": worse, "worst_mistake": worst, "value": value}
 

@@ -3,7 +3,9 @@
 import numpy as np
 
 from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Integers
-from fastil.kernels.compiler import kernel_by_type
+from fastil.kernels.checks import add_exactly
+from fastil.kernels.compiler import helper, kernel_by_type
+from fastil.kernels.exponentials import exp, log
 from fastil.kernels.forms import Form, depth, own_actions, products, span
 from fastil.kernels.primitives import (
     borrow,
@@ -21,6 +23,7 @@ from fastil.kernels.rule import TIE, Rule, chance, first_choice, moment_of
 from fastil.kernels.schedule import next_task
 from fastil.kernels.streams import record
 from fastil.kernels.sweeps import turn_buffers
+from fastil.kernels.uses import Use, apply_use
 
 
 @kernel_by_type
@@ -36,9 +39,8 @@ def policy_backup(
     history: Floats,
     sign: float,
     rule: Rule,
-    action_values: Floats,
 ) -> None:
-    """V ← Σ_a π(a) Q(a), from `last_step` down. Outputs fill from the end."""
+    """V ← Σ_a π(a) Q(a), from `last_step` down. `history` fills from its end."""
     plan, layout, vectors, history, rule = borrow((plan, layout, vectors, history, rule))
     costs = borrow(costs)
     _, n_actions, size = costs.shape
@@ -49,14 +51,13 @@ def policy_backup(
         source, target = turn_buffers(vectors, parity + turn)
         moment = moment_of(rule, last_step - turn, size)
         priced = min(last_step - turn, len(costs) - 1) * n_actions * size
-        kept = (len(action_values) - 1 - turn) * n_actions * size
         for piece in range(low, high):
             state = piece * WIDTH
             choice = first_choice(rule, moment, state)
             value = spread(0.0)
             for first in range(0, n_actions, span(layout)):
                 weight = chance(rule, moment, choice, first, state)
-                if span(layout) == 1 and not (len(action_values) or nonzero_lanes(weight)):
+                if span(layout) == 1 and not nonzero_lanes(weight):
                     continue
                 futures = products(layout, piece, first, n_actions, vectors, source)
                 for offset in range(span(layout)):
@@ -64,20 +65,39 @@ def policy_backup(
                     if action < n_actions:
                         if offset:
                             weight = chance(rule, moment, choice, action, state)
-                        pair = action * size + state
-                        quality = multiply_add(
-                            discount, futures[offset], load(costs, priced + pair)
-                        )
+                        cost = load(costs, priced + action * size + state)
+                        quality = multiply_add(discount, futures[offset], cost)
                         value = multiply_add(weight, quality, value)
-                        if len(action_values):
-                            store(action_values, kept + pair, quality)
             store(vectors, target + state, value)
         if len(history):
             record(history, len(history) - 1 - turn, sign, vectors, source + MARGIN, low, high)
 
 
+@helper
+def _qualities(
+    layout: Form,
+    piece: int,
+    vectors: Floats,
+    source: int,
+    costs: Floats,
+    step: int,
+    discount: float,
+    slab: Floats,
+) -> None:
+    """Put a slice's Q in `slab`, a vector for each action."""
+    _, n_actions, size = costs.shape
+    priced = min(step, len(costs) - 1) * n_actions * size + piece * WIDTH
+    for first in range(0, n_actions, span(layout)):
+        futures = products(layout, piece, first, n_actions, vectors, source)
+        for offset in range(span(layout)):
+            action = first + offset
+            if action < n_actions:
+                cost = load(costs, priced + action * size)
+                store(slab, action * WIDTH, multiply_add(discount, futures[offset], cost))
+
+
 @kernel_by_type
-def disadvantage_backup(
+def quality_backup(
     plan: Integers,
     worker: int,
     layout: Form,
@@ -86,45 +106,76 @@ def disadvantage_backup(
     costs: Floats,
     discount: float,
     last_step: int,
-    distributions: Floats,
+    history: Floats,
     sign: float,
     rule: Rule,
-    fit: Floats,
-    expert: Rule,
-    out: Floats,
+    use: Use,
 ) -> None:
-    """`policy_backup`, adding γ^t d_t Σ_a (fit − expert)(a) Q(a) to `out` and storing no Q."""
-    plan, layout, vectors, rule, expert = borrow((plan, layout, vectors, rule, expert))
-    costs = borrow(costs)
+    """`policy_backup`, with a `use` for the Q of every action, and no history."""
+    plan, layout, vectors, costs, rule, use = borrow((plan, layout, vectors, costs, rule, use))
     _, n_actions, size = costs.shape
+    room = np.empty(2 * n_actions * WIDTH)
     while True:
         turn, low, high = next_task(plan, worker)
         if turn < 0:
             return
-        step = last_step - turn
+        step, slab = last_step - turn, borrow(room)
         source, target = turn_buffers(vectors, parity + turn)
-        ours, theirs = moment_of(rule, step, size), moment_of(expert, step, size)
-        priced, worth = min(step, len(costs) - 1) * n_actions * size, discount**step
+        moment = moment_of(rule, step, size)
         for piece in range(low, high):
-            state = piece * WIDTH
-            choice, answer = first_choice(rule, ours, state), first_choice(expert, theirs, state)
-            value, worse = spread(0.0), spread(0.0)
-            for first in range(0, n_actions, span(layout)):
-                futures = products(layout, piece, first, n_actions, vectors, source)
-                for offset in range(span(layout)):
-                    action = first + offset
-                    if action < n_actions:
-                        pair = action * size + state
-                        quality = multiply_add(
-                            discount, futures[offset], load(costs, priced + pair)
-                        )
-                        weight = chance(rule, ours, choice, action, state)
-                        value = multiply_add(weight, quality, value)
-                        ahead = load(fit, pair) - chance(expert, theirs, answer, action, state)
-                        worse = multiply_add(ahead, quality, worse)
+            _qualities(layout, piece, vectors, source, costs, step, discount, slab)
+            state, value = piece * WIDTH, spread(0.0)
+            choice = first_choice(rule, moment, state)
+            for action in range(n_actions):
+                share = chance(rule, moment, choice, action, state)
+                store(slab, (n_actions + action) * WIDTH, share)
+                value = multiply_add(share, load(slab, action * WIDTH), value)
             store(vectors, target + state, value)
-            mass = worth * load(distributions, (len(distributions) - 1 - turn) * size + state)
-            store(out, state, multiply_add(mass, worse, load(out, state)))
+            apply_use(use, slab, step, state, worker)
+
+
+@kernel_by_type
+def soft_backup(
+    plan: Integers,
+    worker: int,
+    layout: Form,
+    vectors: Floats,
+    parity: int,
+    costs: Floats,
+    discount: float,
+    last_step: int,
+    history: Floats,
+    sign: float,
+    temperature: float,
+    tables: Floats,
+) -> None:
+    """V ← −τ log Σ_a exp(−Q(a)/τ), with π ∝ exp(−Q/τ). A forbidden action costs infinity."""
+    plan, layout, vectors, costs, history = borrow((plan, layout, vectors, costs, history))
+    _, n_actions, size = costs.shape
+    room = np.empty(n_actions * WIDTH)
+    while True:
+        turn, low, high = next_task(plan, worker)
+        if turn < 0:
+            return
+        step, slab = last_step - turn, borrow(room)
+        source, target = turn_buffers(vectors, parity + turn)
+        for piece in range(low, high):
+            _qualities(layout, piece, vectors, source, costs, step, discount, slab)
+            best, total, lost = spread(np.inf), spread(0.0), spread(0.0)
+            for at in range(0, n_actions * WIDTH, WIDTH):
+                best = if_less(load(slab, at), best, load(slab, at), best)
+            for at in range(0, n_actions * WIDTH, WIDTH):
+                # Measured from the best action, no exponent is positive and the best one's is 0.
+                weight = exp((best - load(slab, at)) / temperature)
+                store(slab, at, weight)
+                total, lost = add_exactly(total, lost, weight)
+            state, total = piece * WIDTH, total + lost
+            for action in range(n_actions):
+                pair = (step * n_actions + action) * size + state
+                store(tables, pair, load(slab, action * WIDTH) / total)
+            store(vectors, target + state, best - temperature * log(total))
+        if len(history):
+            record(history, len(history) - 1 - turn, sign, vectors, source + MARGIN, low, high)
 
 
 @kernel_by_type

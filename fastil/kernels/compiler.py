@@ -61,19 +61,19 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def kernel_by_type(function: Function) -> Callable[[Any], Function]:
-    """A kernel with an argument of several types. Given that argument, it gives the right kernel.
+def kernel_by_type(function: Function) -> Callable[..., Function]:
+    """A kernel with arguments of several types. Given those arguments, it gives the right kernel.
 
-    Each type's is a function of its own, and so still has one signature in numba's cache.
+    Each is a function of its own, and so still has one signature in numba's cache.
     """
 
     @functools.cache
-    def twin(kind: type) -> Function:
+    def twin(*kinds: type) -> Function:
         copy = FunctionType(function.__code__, function.__globals__)
-        copy.__qualname__ += f"_{kind.__name__}"
+        copy.__qualname__ += "".join(f"_{kind.__name__}" for kind in kinds)
         return kernel(cast(Function, copy))
 
-    return lambda argument: twin(argument.__class__)
+    return lambda *arguments: twin(*map(type, arguments))
 
 
 def helper(function: Function) -> Function:

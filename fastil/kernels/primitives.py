@@ -21,6 +21,7 @@ Lanes = Any
 
 _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 _VECTOR = ir.VectorType(_DOUBLE, WIDTH)
+_BITS = ir.VectorType(_INT64, WIDTH)
 _LANE_NUMBERS = ir.Constant(_VECTOR, [float(lane) for lane in range(WIDTH)])
 
 
@@ -351,7 +352,7 @@ def count_bits(emit: _Emitter, bits: _Value) -> Any:
 @_primitive(types.int64)
 def digest(emit: _Emitter, lanes: _Value) -> Any:
     """A hash of the lanes' bits, best at its high end."""
-    builder, kind = emit.builder, ir.VectorType(_INT64, WIDTH)
+    builder, kind = emit.builder, _BITS
     bits = builder.bitcast(lanes.code, kind)
     odd = kind([pow(0x1E3779B97F4A7C15, lane + 1, 2**63) for lane in range(WIDTH)])
     mixed = builder.mul(builder.xor(bits, builder.lshr(bits, kind([32] * WIDTH))), odd)
@@ -361,6 +362,33 @@ def digest(emit: _Emitter, lanes: _Value) -> Any:
 @_primitive(types.float64)
 def lane_sum(emit: _Emitter, lanes: _Value) -> Any:
     return emit.fold(emit.builder.fadd, lanes.code)
+
+
+@_primitive(types.float64)
+def lane_max(emit: _Emitter, lanes: _Value) -> Any:
+    def larger(left: Any, right: Any) -> Any:
+        return emit.builder.select(emit.builder.fcmp_ordered("<", left, right), right, left)
+
+    return emit.fold(larger, lanes.code)
+
+
+@_primitive(_LANES)
+def power_of_two(emit: _Emitter, lanes: _Value) -> Any:
+    """For whole numbers from −1022 to 1023."""
+    builder = emit.builder
+    # The sum's lowest bits are the biased exponent.
+    biased = builder.fadd(lanes.code, _VECTOR([2.0**52 + 1023] * WIDTH))
+    return builder.bitcast(
+        builder.shl(builder.bitcast(biased, _BITS), _BITS([52] * WIDTH)), _VECTOR
+    )
+
+
+@_primitive(_LANES)
+def binary_exponent(emit: _Emitter, lanes: _Value) -> Any:
+    """⌊log₂⌋ of positive normal numbers."""
+    builder = emit.builder
+    biased = builder.lshr(builder.bitcast(lanes.code, _BITS), _BITS([52] * WIDTH))
+    return builder.sitofp(builder.sub(biased, _BITS([1023] * WIDTH)), _VECTOR)
 
 
 def _define_operator(symbol: Any, instruction: str) -> None:

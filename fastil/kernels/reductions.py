@@ -3,23 +3,21 @@
 No sum goes through BLAS, whose order of additions depends on its thread count.
 """
 
-import numpy as np
-
 from fastil.kernels.buffers import WIDTH, Floats, Integers
+from fastil.kernels.checks import add_exactly
 from fastil.kernels.compiler import kernel
 from fastil.kernels.primitives import (
     borrow,
     if_less,
     lane_sum,
     load,
-    magnitude,
     multiply_add,
     number_at,
     put,
     spread,
     store,
 )
-from fastil.kernels.rule import TIE, Rule, chance, first_choice, moment_of
+from fastil.kernels.rule import Rule, chance, first_choice, moment_of
 from fastil.kernels.schedule import next_task
 from fastil.kernels.streams import stream
 
@@ -52,61 +50,46 @@ def tally_actions(
 ) -> None:
     """out(a, s) += Σ_t scale_t d_t(s) π_t(a|s). Steps are rows, and items are slices.
 
-    What is in `out` is ignored if it `is_new`. An empty `scale` is all ones.
+    `out` has one table for the sum, or one for each row. What is in it is ignored if it `is_new`.
+    An empty `scale` is all ones.
     """
     plan, rule = borrow((plan, rule))
-    n_actions, size = out.shape
+    tables, n_actions, size = out.shape
     while True:
         row, low, high = next_task(plan, worker)
         if row < 0:
             return
+        table = min(row, tables - 1) * n_actions * size
         moment = moment_of(rule, first + row, size)
         factor = number_at(scale, row) if len(scale) else 1.0
         for state in range(low * WIDTH, high * WIDTH, WIDTH):
             mass = factor * load(rows, row * size + state)
             choice = first_choice(rule, moment, state)
             for action in range(n_actions):
-                pair = action * size + state
+                pair = table + action * size + state
                 share = chance(rule, moment, choice, action, state)
-                before = spread(0.0) if is_new and not row else load(out, pair)
+                before = spread(0.0) if is_new and row < tables else load(out, pair)
                 store(out, pair, multiply_add(mass, share, before))
 
 
 @kernel
-def tally_regrets(
-    plan: Integers,
-    worker: int,
-    rows: Floats,
-    scale: Floats,
-    action_values: Floats,
-    forbidden: Floats,
-    out: Floats,
-) -> None:
-    """out(a, s) += Σ_t scale_t d_t(s) (Q_t(s, a) − min Q_t(s, ·)).
-
-    A tie with the minimum counts exactly 0, and a forbidden action as the worst allowed one.
-    """
-    plan = borrow(plan)
-    n_actions, size = out.shape
+def to_proportions(plan: Integers, worker: int, tables: Floats, otherwise: Floats) -> None:
+    """Divide each state's counts by their sum, if it is not 0. Steps are tables."""
+    plan, tables = borrow((plan, tables))
+    _, n_actions, size = tables.shape
     while True:
         row, low, high = next_task(plan, worker)
         if row < 0:
             return
         table = row * n_actions * size
         for state in range(low * WIDTH, high * WIDTH, WIDTH):
-            mass = number_at(scale, row) * load(rows, row * size + state)
-            best, worst = spread(np.inf), spread(-np.inf)
+            total, lost = spread(0.0), spread(0.0)
             for pair in range(state, n_actions * size, size):
-                quality, barred = stream(action_values, table + pair), load(forbidden, pair)
-                best = if_less(barred, 0.5, if_less(quality, best, quality, best), best)
-                worst = if_less(barred, 0.5, if_less(worst, quality, quality, worst), worst)
-            tied = multiply_add(TIE, magnitude(best), best)
+                total, lost = add_exactly(total, lost, stream(tables, table + pair))
+            total = total + lost
             for pair in range(state, n_actions * size, size):
-                quality = if_less(
-                    load(forbidden, pair), 0.5, load(action_values, table + pair), worst
-                )
-                regret = if_less(tied, quality, quality - best, 0.0)
-                store(out, pair, multiply_add(mass, regret, load(out, pair)))
+                share = load(tables, table + pair) / total
+                store(tables, table + pair, if_less(0.0, total, share, load(otherwise, pair)))
 
 
 @kernel

@@ -6,8 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from fastil.kernels.arrange import Rows, arrange
-from fastil.kernels.buffers import MARGIN, WIDTH, padded
+from fastil.kernels import transitions
+from fastil.kernels.arrange import Rows, arrange, arrange_pattern
+from fastil.kernels.buffers import MARGIN, WIDTH, pad, padded
+from fastil.kernels.collapsing import full_chain
+from fastil.kernels.layout import Layout
+from fastil.model import rules
 
 SHAPES = ("banded", "scattered", "hubs", "full", "empty", "corners")
 
@@ -27,7 +31,7 @@ def random_matrix(rng, shape, n_states, ways):
     return sparse.csr_array(kept * rng.choice([0.25, 1.0], rows.shape, p=[0.02, 0.98]))
 
 
-def unpack(layout, n_states, ways):
+def unpack(layout, n_states, ways=1):
     """The dense matrix over the whole input buffer, read slot by slot with checked indices."""
     length = padded(n_states) + 2 * MARGIN
     matrix, lanes, kinds = np.zeros((padded(n_states), ways, length)), np.arange(WIDTH), set()
@@ -46,13 +50,17 @@ def unpack(layout, n_states, ways):
     return matrix.reshape(-1, length), kinds
 
 
+def assert_holds(unpacked, matrix):
+    expected = np.zeros(unpacked.shape)
+    expected[: len(matrix), MARGIN : MARGIN + matrix.shape[1]] = matrix
+    np.testing.assert_array_equal(unpacked, expected)
+
+
 def check(shape, n_states, ways, seed):
     matrix = random_matrix(np.random.default_rng(seed), shape, n_states, ways)
     layout = arrange(Rows(matrix.indptr, matrix.indices, matrix.data, ways), padded(n_states))
     found, kinds = unpack(layout, n_states, ways)
-    expected = np.zeros(found.shape)
-    expected[: n_states * ways, MARGIN : MARGIN + n_states] = matrix.toarray()
-    np.testing.assert_array_equal(found, expected)
+    assert_holds(found, matrix.toarray())
     return kinds
 
 
@@ -81,3 +89,43 @@ def test_one_long_row_in_each_slice_is_not_padded_sixteenfold():
     matrix = matrix.tocsr()
     layout = arrange(Rows(matrix.indptr, matrix.indices, matrix.data), n_states)
     assert len(layout.slots) * WIDTH < 1.1 * matrix.nnz
+
+
+@given(st.sampled_from(SHAPES), st.integers(1, 70), st.integers(1, 3), st.integers(0, 2**32))
+def test_chosen_rows_and_empty_ones(shape, n_states, ways, seed):
+    rng = np.random.default_rng(seed)
+    matrix = random_matrix(rng, shape, n_states, 2)
+    chosen = rng.integers(-1, 2 * n_states, n_states * ways, dtype=np.int32)
+    rows = Rows(matrix.indptr, matrix.indices, matrix.data, ways, chosen)
+    found, _ = unpack(arrange(rows, padded(n_states)), n_states, ways)
+    assert_holds(found, matrix.toarray()[chosen] * (chosen >= 0)[:, None])
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(("n_states", "n_actions"), [(1, 1), (17, 4), (40, 5), (300, 3), (70, 9)])
+def test_a_bundle_holds_each_action_and_collapses_either_way(
+    shape, n_states, n_actions, monkeypatch
+):
+    monkeypatch.setattr(transitions, "BUNDLE_PADDING", 10**9)
+    rng = np.random.default_rng(n_states)
+    matrix = random_matrix(rng, shape, n_states, n_actions)
+    model = transitions.Transitions(matrix, n_states)
+    bounds, slots, columns, weights, terms = model.bundle
+    by_action = matrix.toarray().reshape(n_states, n_actions, n_states)
+    for action, places in enumerate(terms.T):
+        layout = Layout(bounds, np.column_stack([places, slots[:, 1]]), columns, weights)
+        expected = by_action[:, action] if action < n_actions else 0 * by_action[:, 0]
+        assert_holds(unpack(layout, n_states)[0], expected)
+    # In quarters, so that the sums are exact.
+    table = rng.integers(5, size=(n_states, n_actions)) / 4
+    chain, rule = np.einsum("sa,saz->sz", table, by_action), rules.of_tables(pad(table.T[None]))
+    for forward, expected in (False, chain), (True, chain.T):
+        assert_holds(unpack(full_chain(model, rule, 0, forward), n_states)[0], expected)
+
+
+def test_a_stencil_spans_the_groups_whose_runs_are_at_the_same_distances():
+    matrix = sparse.diags_array([1.0, 1.0, 1.0], offsets=[-1, 0, 1], shape=(320, 320)).tolil()
+    matrix[5 * WIDTH + 3, 200] = 1
+    matrix = matrix.tocsr()
+    layout, _ = arrange_pattern(matrix.indptr, matrix.indices, 320)
+    assert layout.stencil_ends.tolist() == [5] * 5 + [6] + [20] * 14

@@ -14,7 +14,7 @@ from fastil.imitation import evidence
 from fastil.imitation.examples import examples_from
 from fastil.kernels import driver, stencils, transitions
 from fastil.kernels.rule import steady_steps
-from tests.oracles import dense, learners
+from tests.oracles import bounds, dense, learners
 from tests.oracles.cases import POLICIES, assert_close, random_case
 
 NEVER = 10**18
@@ -72,7 +72,7 @@ def answers(case, kind):
     """Pairs of fastil's answer and the twin's."""
     mdp, twin = case.mdp, case.twin
     (policy, table), (expert, taught) = case.policy(kind), case.policy("varying deterministic", 1)
-    for name in "evaluate", "state_distributions", "occupancy", "state_values", "action_values":
+    for name in "evaluate", "state_distributions", "occupancy", "state_values":
         yield getattr(il, name)(mdp, policy), getattr(dense, name)(twin, table)
     yield il.average_distribution(mdp, policy), dense.average_distribution(twin, table)
     yield il.imitation_loss(mdp, policy, expert), dense.imitation_loss(twin, table, taught)
@@ -83,23 +83,42 @@ def answers(case, kind):
     solution, (best, values) = il.solve(mdp), dense.solve(twin)
     yield solution.values, values
     yield solution.policy.actions, best.argmax(axis=2)
-    found = il.examples(mdp, expert, under=policy, losses_from=policy)
-    expected = learners.examples(twin, taught, table, losses_from=table)
+    found, expected = il.examples(mdp, expert, under=policy), learners.examples(twin, taught, table)
     yield found.labels, expected.labels
     yield found.losses, expected.losses
 
 
-@pytest.mark.parametrize("seed", range(len(KINDS)))
-def test_every_route_and_schedule_gives_the_twins_answer_and_the_same_bits(
-    route, seed, monkeypatch
-):
+def answers_from_action_values(case, kind):
+    mdp, twin = case.mdp, case.twin
+    (policy, table), (expert, taught) = case.policy(kind), case.policy("stochastic", 1)
+    yield il.action_values(mdp, policy), dense.action_values(twin, table)
+    gradient = dense.gradient(twin, table)
+    yield (
+        il.value_and_gradient(mdp, policy)[1],
+        gradient.sum(0) if policy.is_stationary else gradient,
+    )
+    found = il.examples(mdp, expert, under=policy, losses_from=policy)
+    yield found.losses, learners.examples(twin, taught, table, losses_from=table).losses
+    yield il.certify(mdp, policy, expert).bound, bounds.forward_bound(twin, table, taught)
+    solution, (soft, values) = il.solve(mdp, temperature=0.3), dense.solve(twin, 0.3)
+    yield solution.values, values
+    yield solution.policy.probabilities(mdp), soft
+    equivalent = il.markov_equivalent(mdp, il.EpisodeMixture([policy, expert], [0.25, 0.75]))
+    yield (
+        equivalent.probabilities(mdp),
+        dense.markov_equivalent(twin, [table, taught], [0.25, 0.75]),
+    )
+
+
+def check_every_schedule(monkeypatch, seed, ask):
+    """The answers are the twin's, and have the same bits on every schedule."""
     kind, plain = KINDS[seed % len(KINDS)], None
     for schedule in SCHEDULES:
         with monkeypatch.context() as patch:
             force_schedule(patch, schedule)
             # A new case, so that its layouts are arranged under this schedule too.
             case = some_case(seed)
-            found, expected = zip(*answers(case, kind), strict=True)
+            found, expected = zip(*ask(case, kind), strict=True)
             shown = il.sample(case.mdp, case.policy(kind)[0], 50, rng=0)
         for ours, theirs in zip(found, expected, strict=True):
             assert_close(ours, theirs)
@@ -107,6 +126,20 @@ def test_every_route_and_schedule_gives_the_twins_answer_and_the_same_bits(
         plain = plain or found
         for ours, theirs in zip(found, plain, strict=True):
             np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("seed", range(len(KINDS)))
+def test_every_route_and_schedule_gives_the_twins_answer_and_the_same_bits(
+    route, seed, monkeypatch
+):
+    check_every_schedule(monkeypatch, seed, answers)
+
+
+@pytest.mark.parametrize("seed", range(len(KINDS)))
+def test_every_use_of_action_values_gives_the_twins_answer_and_the_same_bits(
+    form, seed, monkeypatch
+):
+    check_every_schedule(monkeypatch, seed, answers_from_action_values)
 
 
 @pytest.mark.parametrize("steady", [range(7), range(5, 12), range(3, 9), range(12)], ids=str)
