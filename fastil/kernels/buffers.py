@@ -16,6 +16,8 @@ Indices = NDArray[np.int32]
 Integers = NDArray[np.int64]
 Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
+# Some state-action pairs: `(A, slices)`, with a bit for each state.
+Support = NDArray[np.uint16]
 
 WIDTH = 16
 # Zeros on both sides of a vector that a layout reads, since a run may hang over either end.
@@ -27,6 +29,7 @@ MAX_INDEX = 2**31 - 1 - 4 * WIDTH
 NO_ROW: Floats = np.empty(0)
 NO_ROWS: Floats = np.empty((0, 0))
 NO_TABLES: Floats = np.empty((0, 0, 0))
+NO_SUPPORT: Support = np.empty((0, 0), np.uint16)
 NO_ACTIONS: Bytes = np.empty((0, 0, 0), np.uint8)
 
 CACHE_LINE = 64

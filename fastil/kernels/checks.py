@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastil.kernels.buffers import WIDTH, Flags, Floats, Indices, Integers
+from fastil.kernels.buffers import WIDTH, Flags, Floats, Indices, Integers, Support
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.primitives import (
     Lanes,
@@ -74,9 +74,12 @@ def rescale_rows(
 
 
 @kernel
-def copy_probabilities(rows: Floats, n_states: int, by_action: bool, tables: Floats) -> int:
+def copy_probabilities(
+    rows: Floats, n_states: int, by_action: bool, tables: Floats, support: Support
+) -> int:
     """Copy flat `(K, S, A)` probabilities, or `(K, A, S)` if `by_action`, to padded tables.
 
+    Marks the pairs that have any in `support`, unless it is empty.
     Returns the first row of the first slice that has a bad one, or −1.
     """
     rows = borrow(rows)
@@ -92,6 +95,9 @@ def copy_probabilities(rows: Floats, n_states: int, by_action: bool, tables: Flo
                 store(tables, target + action * size, if_less(lane_numbers(), left, value, 0.0))
                 total, lost = add_exactly(total, lost, value)
                 faults = if_less(value, 0.0, 1.0, faults)
+                if len(support):
+                    cell = (action * size + state) // WIDTH
+                    put(support, cell, index_at(support, cell) | nonzero_lanes(value))
             total = total + lost
             error = magnitude(total - 1.0)
             if nonzero_lanes(if_less(error, _ROUNDING, faults, 1.0)):

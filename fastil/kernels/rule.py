@@ -119,13 +119,21 @@ def _flag_steps(
 ) -> None:
     plan, rule = borrow((plan, rule))
     n_actions, size = forbidden.shape
+    # A slice that repeats the step before has been checked there.
+    can_skip = len(rule.weights) == len(rule.actions) == 1 and rule.actions.shape[2] == size
     while True:
         step, low, high = next_task(plan, worker)
         if step < 0:
             return
         moment = moment_of(rule, step, size)
-        misplaced = spread(0.0)
+        misplaced, now = spread(0.0), step * size
         for state in range(low * WIDTH, high * WIDTH, WIDTH):
+            if (
+                step
+                and can_skip
+                and not differing_bytes(rule.actions, now + state, now + state - size)
+            ):
+                continue
             choice = first_choice(rule, moment, state)
             for action in range(n_actions):
                 barred = load(forbidden, action * size + state)

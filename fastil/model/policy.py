@@ -6,7 +6,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastil.kernels.buffers import Floats, Integers, pad, padded, read_only
+from fastil.kernels.buffers import (
+    NO_SUPPORT,
+    WIDTH,
+    Floats,
+    Integers,
+    Support,
+    pad,
+    padded,
+    read_only,
+)
 from fastil.kernels.rule import Rule, first_forbidden_step, table_at
 from fastil.model import inputs, rules
 from fastil.model.mdp import MDP
@@ -31,6 +40,8 @@ class Policy(Frozen):
     width: int
     is_exact: bool
     _suits: Allowed | None = None
+    # The pairs that any step uses, if known. It spares reading every step to check them.
+    _support: Support = NO_SUPPORT
 
     def __init__(self, *_: Any, **__: Any) -> None:
         raise TypeError("Make a Policy with Policy.from_actions, .from_probabilities or .uniform.")
@@ -74,8 +85,12 @@ class Policy(Frozen):
         horizon = len(array) if array.ndim == 3 else None
         # A broadcast view, as `probabilities` gives, is not expanded.
         distinct = array[:1] if horizon and not array.strides[0] else array
-        rule = rules.of_tables(rules.read_tables(distinct, "probabilities"))
-        return Policy.trusted(rule, array.shape[-2], horizon, array.shape[-1])
+        n_states, width = array.shape[-2:]
+        support = np.zeros((width, padded(n_states) // WIDTH), np.uint16) if horizon else NO_SUPPORT
+        rule = rules.of_tables(rules.read_tables(distinct, "probabilities", support))
+        policy = Policy.trusted(rule, n_states, horizon, width)
+        policy.__dict__["_support"] = support
+        return policy
 
     @staticmethod
     def uniform(mdp: MDP) -> "Policy":
@@ -165,7 +180,10 @@ class Policy(Frozen):
         raise ValueError(f"{name}: {found}.")
 
     def _check_allowed(self, rule: Rule, mdp: MDP, name: str) -> None:
-        forbidden = mdp.prepared.allowed.forbidden
+        allowed = mdp.prepared.allowed
+        if len(self._support) and not (self._support & allowed.forbidden_bits).any():
+            return
+        forbidden = allowed.forbidden
         step = first_forbidden_step(rule, 1 if rules.is_constant(rule) else mdp.horizon, forbidden)
         if step is not None:
             misplaced = (table_at(rule, step, *forbidden.shape) * forbidden).T

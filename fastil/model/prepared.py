@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastil.kernels.buffers import NO_ROWS, Flags, Floats, pad
+from fastil.kernels.buffers import NO_ROWS, Flags, Floats, Support, pad
 from fastil.model.dynamics import Dynamics
 from fastil.support.lazy import lazy
 
@@ -23,6 +23,10 @@ class Allowed:
     def forbidden(self) -> Floats:
         """A table that is 1 where forbidden."""
         return pad(~self.flags.T)
+
+    @lazy
+    def forbidden_bits(self) -> Support:
+        return np.packbits(self.forbidden > 0, axis=1, bitorder="little").view(np.uint16)
 
     @lazy
     def forbidden_if_any(self) -> Floats:

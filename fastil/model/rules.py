@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from fastil.kernels.buffers import (
     NO_ACTIONS,
+    NO_SUPPORT,
     NO_TABLES,
     WIDTH,
     Floats,
+    Support,
     empty,
     pad,
     padded,
@@ -61,8 +63,11 @@ def is_constant(rule: Rule) -> bool:
     return len(rule.weights) == 1 and rule.actions.shape[1] <= 1
 
 
-def read_tables(array: NDArray[Any], name: str) -> Floats:
-    """Checked `(K, A, padded S)` tables from `(S, A)` or `(K, S, A)` probabilities."""
+def read_tables(array: NDArray[Any], name: str, support: Support = NO_SUPPORT) -> Floats:
+    """Checked `(K, A, padded S)` tables from `(S, A)` or `(K, S, A)` probabilities.
+
+    The latter mark the pairs that they use in `support`.
+    """
     if array.ndim == 2:
         tables = np.empty((1, array.shape[1], padded(len(array))))
         copy_checked(array, tables, name)
@@ -71,19 +76,25 @@ def read_tables(array: NDArray[Any], name: str) -> Floats:
     ensure_room(shape, name, "A stationary or deterministic policy needs less.")
     tables, length = empty(*shape), max(1, _BLOCK_ITEMS // array[0].size)
     for first in range(0, len(array), length):
-        copy_checked(array[first : first + length], tables[first : first + length], name, first)
+        copy_checked(
+            array[first : first + length], tables[first : first + length], name, first, support
+        )
     return tables
 
 
 def copy_checked(
-    array: NDArray[Any], tables: Floats, name: str, first_step: int | None = None
+    array: NDArray[Any],
+    tables: Floats,
+    name: str,
+    first_step: int | None = None,
+    support: Support = NO_SUPPORT,
 ) -> None:
     """Fill `tables` from `(S, A)` probabilities, or from `(K, S, A)` that start at `first_step`."""
     by_action = first_step is None and array.flags.f_contiguous
     flat = array.ravel("F" if by_action else "C").astype(np.float64, copy=False)
     n_states, n_actions = array.shape[-2:]
     suspect = copy_probabilities(
-        flat if flat.flags.carray else flat.copy(), n_states, by_action, tables
+        flat if flat.flags.carray else flat.copy(), n_states, by_action, tables, support
     )
     if suspect < 0:
         return

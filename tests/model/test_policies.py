@@ -165,3 +165,23 @@ def test_spoiled_arrays_are_refused_or_still_give_probabilities(seed):
             assert table.min() >= 0
             assert_close((table * case.mdp.allowed).sum(axis=2), np.ones(table.shape[:2]))
     assert refused > 30
+
+
+@pytest.mark.parametrize("make", ["from_actions", "from_probabilities"])
+@pytest.mark.parametrize("steps", [[0], [3], [2, 3, 4], [4]], ids=str)
+@pytest.mark.parametrize("state", [0, 7, 8, 15, 16, 36])
+def test_a_forbidden_action_is_found_at_its_first_step_in_any_state(make, steps, state):
+    allowed, actions = np.ones((37, 3), bool), np.ones((5, 37), int)
+    allowed[state, 2] = False
+    mdp = il.MDP(
+        np.full((37, 3, 37), 1 / 37), cost=np.ones(37), allowed=allowed, start=0, horizon=5
+    )
+
+    def policy():
+        return getattr(il.Policy, make)(actions if make == "from_actions" else np.eye(3)[actions])
+
+    actions[:, allowed[:, 2]] = 2
+    policy().check(mdp)
+    actions[steps, state] = 2
+    with pytest.raises(ValueError, match=f"at step {steps[0]}: .* state {state}, action 2"):
+        policy().check(mdp)
