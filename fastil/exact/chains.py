@@ -15,6 +15,7 @@ from fastil.kernels.collapsing import full_chain
 from fastil.kernels.detours import Detours, count_detours
 from fastil.kernels.layout import Layout
 from fastil.kernels.patching import Patches, can_patch, share_changed
+from fastil.kernels.picking import Picks
 from fastil.kernels.rule import Rule, steady_steps
 from fastil.kernels.thinning import thin_chain, thinning_pays
 from fastil.kernels.transitions import Transitions
@@ -24,6 +25,7 @@ from fastil.model.mdp import MDP
 # Below these, collapsing costs more than it saves.
 CHAIN_STEPS = 8
 CHAIN_WORK = 20_000
+THIN_STEPS = 4
 # Patching pays while fewer than this share of the states change at a step.
 PATCHED_SHARE = 0.05
 # Detours pay while no more than this share of the states take one.
@@ -62,8 +64,8 @@ def _with_detours(mdp: MDP, rule: Rule, transitions: Transitions, steady: Chain)
     actions, most = rule.actions[0], int(DETOUR_SHARE * mdp.n_states)
     first = begin - count_detours(actions, step, begin - 1, -1, most)
     last = end + count_detours(actions, step, end, mdp.horizon, most)
-    held = np.empty(transitions.size)
-    detours = Detours(transitions.rows, mdp.prepared.costs[0], actions, step, held)
+    picks = Picks(transitions.rows, mdp.prepared.costs, actions)
+    detours = Detours(picks, step, np.empty(transitions.size))
     return [
         Chain(first, begin, step, layout, detours),
         steady,
@@ -76,18 +78,29 @@ def chains_of(mdp: MDP, rule: Rule, forward: bool) -> list[Chain]:
     transitions = mdp.prepared.dynamics[0].transitions
     fewest = CHAIN_WORK // (len(transitions.successors) + transitions.size * mdp.n_actions)
     fewest = max(CHAIN_STEPS, fewest)
-    if mdp.horizon < fewest or mdp.dynamics_vary:
+    if (
+        mdp.horizon < (min(fewest, THIN_STEPS) if rules.is_chosen(rule) else fewest)
+        or mdp.dynamics_vary
+    ):
         return []
     begin, end = (0, mdp.horizon) if rules.is_constant(rule) else steady_steps(rule, mdp.horizon)
     # A short stretch does not repay a second kind of layout.
-    is_long = end - begin >= max(fewest, mdp.horizon // 3)
-    if is_long and thinning_pays(transitions, end - begin):
+    is_long, entries = end - begin >= mdp.horizon // 3, mdp.prepared.entries_per_policy
+    if is_long and thinning_pays(transitions, entries, end - begin, forward):
         moment = rules.at_step(rule, begin, mdp.n_actions, transitions.size)
         actions = rules.certain_actions(moment, mdp.n_states, 1, mdp.n_actions)
         if actions is not None:
             steady = Chain(begin, end, begin, thin_chain(transitions, actions[0], forward))
             return _with_detours(mdp, rule, transitions, steady)
-    may_patch = end - begin < mdp.horizon and can_patch(rule, transitions.size)
+    if mdp.horizon < fewest:
+        return []
+    is_long = is_long and end - begin >= fewest
+    # Patches keep one vector of costs up to date.
+    may_patch = (
+        (forward or not mdp.payoff_varies)
+        and end - begin < mdp.horizon
+        and can_patch(rule, transitions.size)
+    )
     if may_patch and share_changed(rule) < PATCHED_SHARE:
         return [_patched(mdp, rule, transitions, forward)]
     return (

@@ -18,15 +18,22 @@ from fastil.kernels.detours import FORWARD_TURNS, Detours, detour_sweep
 from fastil.kernels.forms import Form, backup_work
 from fastil.kernels.layout import work_of
 from fastil.kernels.patching import patched_sweep
+from fastil.kernels.picking import Picks, picked_backup, picked_walk, picking_pays, picking_work
 from fastil.kernels.reductions import inner
 from fastil.kernels.rule import Rule
 from fastil.kernels.sweeps import chain_sweep, flow_sweep
+from fastil.kernels.transitions import Transitions
 from fastil.kernels.uses import Use
+from fastil.model import rules
 from fastil.model.mdp import MDP
 
 # A block of steps should stay in cache between being written and being summed.
 BLOCK_ITEMS = 1 << 19
 BLOCK_STEPS = 8
+
+
+def _block_steps(size: int) -> int:
+    return max(BLOCK_STEPS, BLOCK_ITEMS // size)
 
 
 class _Pass:
@@ -65,6 +72,25 @@ class _Pass:
             reach if is_local else transitions.slices,
         )
         self._parity = (self._parity + steps) & 1
+
+    def _pick(
+        self,
+        kernel: Callable[..., None],
+        transitions: Transitions,
+        rule: Rule,
+        steps: int,
+        *others: Any,
+    ) -> None:
+        picks = Picks(transitions.rows, self.mdp.prepared.costs, rule.actions[0])
+        items, reach = (
+            (1, None) if self._is_forward else (transitions.slices, transitions.slice_reach)
+        )
+        arguments = picks, self._vectors, self._parity, *others
+        driver.run(kernel, arguments, items, picking_work(transitions), steps, reach)
+        self._parity = (self._parity + steps) & 1
+
+    def _picks(self, transitions: Transitions, rule: Rule) -> bool:
+        return rules.is_chosen(rule) and picking_pays(transitions, self._is_forward)
 
     def _along(self, chain: Chain, first: int, steps: int, *others: Any) -> None:
         """Take steps along a chain, from step `first`. `others` end `chain_sweep`'s arguments."""
@@ -110,24 +136,17 @@ class Walk(_Pass):
                 self._along(serving, begin, end - begin, NO_ROW, 1.0, total, rows, False, 1.0)
 
     def _flow(self, rule: Rule, first: int, last: int, total: Floats, history: Floats) -> None:
-        vector = self.vector
-        if not len(self._pairs):
-            self._pairs = zeros(2, self.mdp.n_actions * len(vector) + 2 * MARGIN)
         for (transitions, _), begin, end in self.mdp.prepared.stretches(first, last):
-            rows, layout = history[begin - first : end - first], transitions.flows
-            arguments = (
-                layout,
-                self._pairs,
-                self._vectors,
-                self._parity,
-                rule,
-                begin,
-                end - begin,
-                total,
-                rows,
-            )
+            steps, outputs = end - begin, (total, history[begin - first : end - first])
+            if self._picks(transitions, rule):
+                self._pick(picked_walk, transitions, rule, steps, begin, *outputs)
+                continue
+            if not len(self._pairs):
+                self._pairs = zeros(2, transitions.n_actions * transitions.size + 2 * MARGIN)
+            layout, vectors = transitions.flows, (self._pairs, self._vectors, self._parity)
+            arguments = layout, *vectors, rule, begin, steps, *outputs
             work, reach = work_of(layout) + self._pairs.size, transitions.slice_reach
-            driver.run(flow_sweep, arguments, transitions.slices, work, end - begin + 1, reach)
+            driver.run(flow_sweep, arguments, transitions.slices, work, steps + 1, reach)
 
     def finish(self, rule: Rule, total: Floats = NO_ROW, history: Floats = NO_ROWS) -> None:
         """Walk from the start to the horizon."""
@@ -149,7 +168,7 @@ class Walk(_Pass):
         """Each block's first step and its distributions, in a buffer that the next one reuses."""
         horizon, size = self.mdp.horizon, len(self.vector)
         chains = chains_of(self.mdp, rule, forward=True)
-        buffer = empty(min(horizon, max(BLOCK_STEPS, BLOCK_ITEMS // size)), size)
+        buffer = empty(min(horizon, _block_steps(size)), size)
         for first in range(0, horizon, len(buffer)):
             rows = buffer[: horizon - first]
             self.follow(rule, len(rows), history=rows, chains=chains)
@@ -173,6 +192,16 @@ class Descent(_Pass):
         """The values at `step + 1`, once a step has been taken."""
         return self._vectors[1 - self._parity, MARGIN:-MARGIN]
 
+    def _stretches(
+        self, steps: int, history: Floats
+    ) -> Iterator[tuple[Transitions, int, int, Floats]]:
+        """Go down `steps` steps, giving each stretch's dynamics, first step, end and history."""
+        last, self.step = self.step, self.step - steps
+        for (transitions, _), begin, end in reversed(
+            [*self.mdp.prepared.stretches(self.step, last)]
+        ):
+            yield transitions, begin, end, history[begin - self.step : end - self.step]
+
     def back_up(
         self,
         kernel: Callable[[Form], Callable[..., None]],
@@ -183,16 +212,19 @@ class Descent(_Pass):
         instead: Form | None = None,
     ) -> None:
         """Run a backup kernel with its own `extras`, on the model's layout or on one `instead`."""
-        prepared, discount = self.mdp.prepared, self.mdp.discount
-        last, self.step = self.step, self.step - steps
-        for (transitions, _), begin, end in reversed([*prepared.stretches(self.step, last)]):
-            rows = history[begin - self.step : end - self.step]
-            arguments = costs, discount, end - 1, rows, prepared.sign, *extras
+        for transitions, begin, end, rows in self._stretches(steps, history):
+            arguments = costs, self.mdp.discount, end - 1, rows, self.mdp.prepared.sign, *extras
             layout = instead or transitions.backups
             self._sweep(kernel(layout), layout, begin, end - begin, *arguments)
 
     def follow(self, rule: Rule, steps: int, history: Floats = NO_ROWS) -> None:
-        self.back_up(policy_backup, self.mdp.prepared.costs, steps, history, rule)
+        prepared = self.mdp.prepared
+        if not self._picks(prepared.dynamics_at(self.step - 1).transitions, rule):
+            self.back_up(policy_backup, prepared.costs, steps, history, rule)
+            return
+        for transitions, begin, end, rows in self._stretches(steps, history):
+            arguments = self.mdp.discount, end - 1, rows, prepared.sign
+            self._pick(picked_backup, transitions, rule, end - begin, *arguments)
 
     def examine(self, rule: Rule, use: Use, steps: int | None = None) -> None:
         """Follow a rule, to the start by default, and put its Q to a `use`.
@@ -203,16 +235,20 @@ class Descent(_Pass):
         self.back_up(lambda form: quality_backup(form, use), costs, steps, NO_ROWS, rule, use)
 
     def follow_to_start(self, rule: Rule, history: Floats = NO_ROWS) -> None:
-        mdp, prepared = self.mdp, self.mdp.prepared
-        chains = [] if mdp.payoff_varies else chains_of(mdp, rule, forward=False)
-        costs = mean_costs(rule, chains[0].step, prepared.costs[0]) if chains else NO_ROW
+        mdp, costs = self.mdp, self.mdp.prepared.costs
+        chains, varies = chains_of(mdp, rule, forward=False), mdp.payoff_varies
+        offset = mean_costs(rule, chains[0].step, costs) if chains and not varies else NO_ROW
+        length = _block_steps(len(self.vector)) if varies else mdp.horizon
         for begin, end, serving in reversed(legs(chains, 0, self.step)):
             if serving is None:
                 self.follow(rule, end - begin, history[begin:end])
                 continue
-            arguments = costs, mdp.discount, NO_ROW, history[begin:end], True, prepared.sign
-            self._along(serving, end - 1, end - begin, *arguments)
-            self.step = begin
+            while self.step > begin:
+                last, self.step = self.step, max(begin, self.step - length)
+                if varies:
+                    offset = mean_costs(rule, serving.step, costs[self.step : last])
+                outputs = NO_ROW, history[self.step : last], True, mdp.prepared.sign
+                self._along(serving, last - 1, last - self.step, offset, mdp.discount, *outputs)
 
     def value(self) -> float:
         """J in the user's units, once at step 0."""

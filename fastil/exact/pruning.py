@@ -47,8 +47,8 @@ def _work(entries: int, groups: int) -> int:
 
 
 def pruning_pays(work: int, pruned_work: int, entries: int, steps: int) -> bool:
-    cost = ARRANGING_WORK * entries + 4 * LOOK_WORK
-    return 1.5 * pruned_work < work and (work - pruned_work) * steps > 2 * cost
+    cost = 5 * ARRANGING_WORK * entries + 8 * LOOK_WORK
+    return 1.5 * pruned_work < work and (work - pruned_work) * steps > cost
 
 
 def is_worth_ranking(slack: float, ranked_at: float, values: Floats) -> bool:
@@ -61,7 +61,7 @@ def stages(descent: Descent) -> Iterator[tuple[int, Floats, Shortlist | None]]:
     mdp, prepared = descent.mdp, descent.mdp.prepared
     transitions, costs, listed = prepared.dynamics[0].transitions, prepared.barred_costs, None
     if mdp.horizon > 2 * LOOK_STEPS and not (mdp.dynamics_vary or mdp.payoff_varies):
-        fewest = len(transitions.successors) * mdp.n_states // prepared.allowed.n_pairs
+        fewest = prepared.entries_per_policy
         work, least = backup_work(transitions.backups), _work(fewest, transitions.slices)
         ranked_at = np.inf
         while True:

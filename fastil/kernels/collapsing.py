@@ -138,22 +138,23 @@ def _mean_costs(
     plan: Integers, worker: int, rule: Rule, at_step: int, costs: Floats, out: Floats
 ) -> None:
     plan, rule, costs = borrow((plan, rule, costs))
-    n_actions, size = costs.shape
+    _, n_actions, size = costs.shape
     moment = moment_of(rule, at_step, size)
     while True:
-        step, low, high = next_task(plan, worker)
-        if step < 0:
+        row, low, high = next_task(plan, worker)
+        if row < 0:
             return
         for state in range(low * WIDTH, high * WIDTH, WIDTH):
             choice, mean = first_choice(rule, moment, state), spread(0.0)
             for action in range(n_actions):
-                share = chance(rule, moment, choice, action, state)
-                mean = multiply_add(share, stream(costs, action * size + state), mean)
-            store(out, state, mean)
+                cost = stream(costs, (row * n_actions + action) * size + state)
+                mean = multiply_add(chance(rule, moment, choice, action, state), cost, mean)
+            store(out, row * size + state, mean)
 
 
 def mean_costs(rule: Rule, step: int, costs: Floats) -> Floats:
-    """What each state costs under one step of a rule."""
-    out = empty(costs.shape[1])
-    driver.run(_mean_costs, (rule, step, costs, out), len(out) // WIDTH, 4 * costs.size)
+    """What each state costs under one step of a rule, for each table of `costs` in turn."""
+    tables, n_actions, size = costs.shape
+    out = empty(tables * size)
+    driver.run(_mean_costs, (rule, step, costs, out), size // WIDTH, 4 * n_actions * size, tables)
     return out

@@ -60,6 +60,9 @@ def chain_step(
     outputs: Outputs,
 ) -> None:
     source, target = turn_buffers(vectors, parity + step)
+    size = vectors.shape[1] - 2 * MARGIN
+    if len(offset) > size:
+        offset = offset[len(offset) - (step + 1) * size :]
     group, has_stencils = low, len(layout.stencil_ends) > 0
     while group < high:
         end = min(high, index_at(layout.stencil_ends, group)) if has_stencils else 0
@@ -96,7 +99,8 @@ def chain_sweep(
 ) -> None:
     """x ← offset + scale · M x, adding each x that is read to `total`.
 
-    Going `backward`, `history` is filled from its end. `sign` applies to it alone.
+    Going `backward`, `history` is filled from its end. `sign` applies to it alone. An `offset`
+    may hold a vector for each step, and is then read from its end too.
     """
     plan, layout, vectors = borrow((plan, layout, vectors))
     offset, total, history = borrow((offset, total, history))

@@ -12,8 +12,9 @@ from fastil.kernels.layout import Layout, work_of
 from fastil.kernels.primitives import following, index_at, number_at, put
 from fastil.kernels.transitions import Transitions
 
-# Arranging a matrix costs about this much work for each entry.
-ARRANGING_WORK = 150
+# Arranging some rows costs about this much work for each entry, and for the call.
+ARRANGING_WORK = 60
+_CALL_WORK = 150_000
 
 
 @kernel
@@ -52,14 +53,15 @@ def thin_work(entries: int, rows: int) -> int:
     return 5 * entries + rows
 
 
-def thinning_pays(transitions: Transitions, steps: int) -> bool:
+def thinning_pays(transitions: Transitions, entries: int, steps: int, forward: bool) -> bool:
+    """For a chain of about so many entries."""
     if len(transitions.successors) < 4_000:
         return False
-    entries = len(transitions.successors) // transitions.n_actions
-    saved = work_of(transitions.pattern(forward=False).layout) - thin_work(
-        entries, transitions.size
-    )
-    return saved * steps > ARRANGING_WORK * entries
+    work, cost = thin_work(entries, transitions.size), ARRANGING_WORK * entries + _CALL_WORK
+    if forward:
+        # The rows must be turned round, and then are uneven.
+        work, cost = 5 * work // 4, 3 * cost // 2
+    return (work_of(transitions.pattern(forward=False).layout) - work) * steps > cost
 
 
 def thin_chain(transitions: Transitions, actions: NDArray[Any], forward: bool) -> Layout:

@@ -66,6 +66,12 @@ class Prepared:
     def has_final(self) -> bool:
         return bool(self.final.any())
 
+    @lazy
+    def entries_per_policy(self) -> int:
+        """About how many of the first step's entries a deterministic policy uses."""
+        entries = len(self.dynamics[0].transitions.successors)
+        return int(entries * self.allowed.n_states // self.allowed.n_pairs)
+
     def dynamics_at(self, step: int) -> Dynamics:
         return self.dynamics[min(step, len(self.dynamics) - 1)]
 

@@ -47,13 +47,15 @@ def form(request, monkeypatch):
     monkeypatch.setattr(stencils, "STENCIL_SHARE", -1 if is_special else 1)
 
 
-@pytest.fixture(params=["backups", "chain", "thin chain", "patched chain"])
+@pytest.fixture(params=["backups", "picked rows", "chain", "thin chain", "patched chain"])
 def route(request, form, monkeypatch):
-    monkeypatch.setattr(chains, "CHAIN_STEPS", NEVER if request.param == "backups" else 1)
+    monkeypatch.setattr(chains, "CHAIN_STEPS", 1 if "chain" in request.param else NEVER)
+    monkeypatch.setattr(passes, "picking_pays", lambda *_: request.param == "picked rows")
     monkeypatch.setattr(chains, "CHAIN_WORK", 0)
     monkeypatch.setattr(chains, "PATCHED_SHARE", 2 * (request.param == "patched chain"))
     monkeypatch.setattr(chains, "DETOUR_SHARE", 0.6)
     monkeypatch.setattr(passes, "BLOCK_ITEMS", 1)
+    monkeypatch.setattr(passes, "BLOCK_STEPS", 3)
     monkeypatch.setattr(chains, "thinning_pays", lambda *_: request.param == "thin chain")
 
 
@@ -162,8 +164,11 @@ def test_states_that_leave_a_thin_chain_take_detours(seed, monkeypatch):
     monkeypatch.setattr(chains, "CHAIN_WORK", 0)
     monkeypatch.setattr(chains, "thinning_pays", lambda *_: True)
     monkeypatch.setattr(passes, "BLOCK_ITEMS", 1)
+    monkeypatch.setattr(passes, "BLOCK_STEPS", 3)
     shapes = {"n_states": (49, 700), "successors": ("banded", "scattered", "ragged")}
-    case = random_case(seed, **shapes, n_actions=4, horizon=22, per_step=(), forbid=None)
+    case = random_case(
+        seed, **shapes, n_actions=4, horizon=22, per_step=[(), ("payoff",)], forbid=None
+    )
     actions = case.policy("varying deterministic")[1].argmax(axis=2)
     leaving = np.array([1, 0.2, 0.2, 0.02, 0.1, *[0] * 9, 0.1, 0, 0.25, 0.2, 0.02, 0.2, 1, 0.1])
     stays = np.random.default_rng(seed).random(actions.shape) >= leaving[:, None]

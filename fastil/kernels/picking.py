@@ -1,0 +1,152 @@
+"""Steps under a deterministic policy that read its rows of the model, one state at a time.
+
+This needs no layout, and its cost does not grow with the number of actions. Buffers are as in
+`sweeps`.
+"""
+
+from typing import NamedTuple
+
+from fastil.kernels.arrange import Rows, row_product
+from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Integers
+from fastil.kernels.compiler import helper, kernel
+from fastil.kernels.forms import backup_work
+from fastil.kernels.primitives import (
+    borrow,
+    following,
+    index_at,
+    number_at,
+    pair_at,
+    prefetch,
+    put,
+    spread,
+    store,
+)
+from fastil.kernels.schedule import next_task
+from fastil.kernels.sweeps import note, turn_buffers
+from fastil.kernels.transitions import Transitions
+
+# How many states ahead a row is sent for.
+_AHEAD = 24
+
+
+class Picks(NamedTuple):
+    rows: Rows
+    costs: Floats  # (1 or T, A, padded S)
+    actions: Bytes  # (1 or T, padded S × 1 or 4 bytes)
+
+
+def picking_work(transitions: Transitions) -> int:
+    """As `work_of`, for one step."""
+    return 24 * transitions.n_states + 6 * len(transitions.successors) // transitions.n_actions
+
+
+def picking_pays(transitions: Transitions, forward: bool) -> bool:
+    # Going forward it has one thread, where a layout has them all.
+    return (3 if forward else 1.25) * picking_work(transitions) < backup_work(transitions.backups)
+
+
+@helper
+def _action(picks: Picks, step: int, state: int) -> int:
+    _, costs, actions = picks
+    first = min(step, len(actions) - 1) * actions.shape[1]
+    if actions.shape[1] == costs.shape[2]:
+        return int(index_at(actions, first + state))
+    action = 0
+    for byte in range(4):
+        action |= index_at(actions, first + 4 * state + byte) << 8 * byte
+    return action
+
+
+@helper
+def picked_row(picks: Picks, step: int, state: int) -> int:
+    return int(state * picks.costs.shape[1] + _action(picks, step, state))
+
+
+@helper
+def send_for(rows: Rows, row: int) -> None:
+    entry = index_at(rows.starts, row)
+    prefetch(rows.inputs, entry)
+    prefetch(rows.values, entry)
+    prefetch(rows.values, index_at(rows.starts, row + 1) - 1)
+
+
+@helper
+def picked_value(
+    picks: Picks, step: int, state: int, vectors: Floats, base: int, discount: float
+) -> float:
+    """c + γ P V for one state, with the values at `base`."""
+    steps, n_actions, size = picks.costs.shape
+    pair = (min(step, steps - 1) * n_actions + _action(picks, step, state)) * size + state
+    future = row_product(picks.rows, picked_row(picks, step, state), vectors, base)
+    return float(number_at(picks.costs, pair) + discount * future)
+
+
+@helper
+def push(rows: Rows, row: int, mass: float, vectors: Floats, base: int) -> None:
+    """Add a row, times `mass`, to the distribution at `base`."""
+    entry, end = pair_at(rows.starts, row)
+    while entry < end:
+        place = base + index_at(rows.inputs, entry)
+        put(vectors, place, number_at(vectors, place) + mass * number_at(rows.values, entry))
+        entry = following(entry)
+
+
+@helper
+def _n_states(picks: Picks) -> int:
+    return int((len(picks.rows.starts) - 1) // picks.costs.shape[1])
+
+
+@kernel
+def picked_backup(
+    plan: Integers,
+    worker: int,
+    picks: Picks,
+    vectors: Floats,
+    parity: int,
+    discount: float,
+    last_step: int,
+    history: Floats,
+    sign: float,
+) -> None:
+    """As `policy_backup`."""
+    plan, picks, vectors, history = borrow((plan, picks, vectors, history))
+    n_states, outputs = _n_states(picks), (vectors[0, :0], history, True, sign)
+    while True:
+        turn, low, high = next_task(plan, worker)
+        if turn < 0:
+            return
+        step, (source, target) = last_step - turn, turn_buffers(vectors, parity + turn)
+        for state in range(low * WIDTH, min(high * WIDTH, n_states)):
+            send_for(picks.rows, picked_row(picks, step, min(state + _AHEAD, n_states - 1)))
+            value = picked_value(picks, step, state, vectors, source + MARGIN, discount)
+            put(vectors, target + state, value)
+        note(vectors, source + MARGIN, low, high, outputs, len(history) - 1 - turn)
+
+
+@kernel
+def picked_walk(
+    plan: Integers,
+    worker: int,
+    picks: Picks,
+    vectors: Floats,
+    parity: int,
+    first_step: int,
+    total: Floats,
+    history: Floats,
+) -> None:
+    """Move a distribution on. There is one item, since a state's mass may go anywhere."""
+    plan, picks, vectors, total, history = borrow((plan, picks, vectors, total, history))
+    n_states, size = _n_states(picks), picks.costs.shape[2]
+    while True:
+        turn, _, _ = next_task(plan, worker)
+        if turn < 0:
+            return
+        step, (source, target) = first_step + turn, turn_buffers(vectors, parity + turn)
+        note(vectors, source + MARGIN, 0, size // WIDTH, (total, history, False, 1.0), turn)
+        for state in range(0, size, WIDTH):
+            store(vectors, target + state, spread(0.0))
+        for state in range(n_states):
+            mass = number_at(vectors, source + MARGIN + state)
+            if mass:
+                send_for(picks.rows, picked_row(picks, step, min(state + _AHEAD, n_states - 1)))
+                push(picks.rows, picked_row(picks, step, state), mass, vectors, target)
