@@ -24,8 +24,8 @@ LARGE = 99_000
 
 @pytest.mark.parametrize("name", [*SPARSE, "dense500"])
 def test_building(report, seconds, name):
-    """The first calls prepare the layouts. With two steps, they have little else to do."""
-    model = load(name, horizon=2)
+    """The first calls prepare the layouts. Ten steps are enough to need a policy's chain."""
+    model = load(name, horizon=10)
     works = "evaluate", "state_distributions", "solve"
 
     def prepare():

@@ -47,7 +47,7 @@ def _work(entries: int, groups: int) -> int:
 
 
 def pruning_pays(work: int, pruned_work: int, entries: int, steps: int) -> bool:
-    cost = 5 * ARRANGING_WORK * entries + 8 * LOOK_WORK
+    cost = 8 * ARRANGING_WORK * entries + 8 * LOOK_WORK
     return 1.5 * pruned_work < work and (work - pruned_work) * steps > cost
 
 

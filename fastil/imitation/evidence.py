@@ -127,7 +127,10 @@ class Surveyor:
             and mdp.horizon * (len(transitions.successors) + prepared.costs.size) <= QUICK_WORK
         )
         if self._is_quick:
-            pattern = transitions.pattern(forward=True)
+            pattern, self._numbers = transitions.forward_by_length
+            self._is_renumbered = pattern is not transitions.pattern(forward=True)
+            ends = np.empty((3, transitions.size))
+            ends[:, self._numbers] = prepared.start, prepared.final, prepared.start
             tables = prepared.costs[0], table_at(expert, 0, *self._shape)
             self._survey_chain = functools.partial(
                 survey_chain,
@@ -135,8 +138,9 @@ class Surveyor:
                 transitions.pairs,
                 transitions.probabilities,
                 pattern.places,
+                self._numbers,
                 zeros(2, transitions.size + 2 * MARGIN),
-                pad(np.vstack([prepared.start, prepared.final, prepared.start, *tables])),
+                pad(np.vstack([ends, *tables])),
                 mdp.horizon,
             )
 
@@ -144,10 +148,10 @@ class Surveyor:
         mdp, (n_actions, size) = self._mdp, self._shape
         survey = Survey(mdp, self._expert, under, None, keep)
         if self._is_quick and rules.is_constant(under):
-            labels, rows = np.empty(self._shape), NO_ROWS
-            if keep:
-                rows = survey.distributions = empty(mdp.horizon, size)
+            labels, rows = np.empty(self._shape), empty(mdp.horizon, size) if keep else NO_ROWS
             cost = self._survey_chain(table_at(under, 0, n_actions, size), labels, rows)
+            if keep:
+                survey.distributions = rows.take(self._numbers, 1) if self._is_renumbered else rows
             survey.labels, survey.value = labels, mdp.prepared.sign * cost + 0.0
         return survey
 

@@ -22,6 +22,7 @@ from fastil.kernels.sharing import with_shared_weights
 from fastil.kernels.stencils import STENCIL_RUNS, with_stencils
 
 _MAX_SLOTS = 2**32 // WIDTH - 1
+_EVERY_ROW: Indices = np.empty(0, np.int32)
 
 
 class Rows(NamedTuple):
@@ -35,7 +36,7 @@ class Rows(NamedTuple):
     values: Floats
     ways: int = 1
     # If any are listed, only these rows count. Row −1 is empty.
-    chosen: Indices = np.empty(0, np.int32)
+    chosen: Indices = _EVERY_ROW
 
 
 @helper
@@ -245,10 +246,12 @@ def _lay_out(rows: Rows, n_inputs: int, places: Positions) -> Layout:
     return layout
 
 
-def arrange_pattern(starts: Indices, inputs: Indices, n_inputs: int) -> tuple[Layout, Positions]:
-    """A layout with zero weights, and the place among them of each entry."""
+def arrange_pattern(
+    starts: Indices, inputs: Indices, n_inputs: int, order: Indices = _EVERY_ROW
+) -> tuple[Layout, Positions]:
+    """A layout with zero weights, and the place among them of each entry. Rows go in `order`."""
     places = np.empty(len(inputs), np.uint32)
-    return with_stencils(_lay_out(Rows(starts, inputs, NO_ROW), n_inputs, places)), places
+    return with_stencils(_lay_out(Rows(starts, inputs, NO_ROW, 1, order), n_inputs, places)), places
 
 
 def arrange(rows: Rows, n_inputs: int) -> Layout:

@@ -8,7 +8,7 @@ from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Indices
 from fastil.kernels.collapsing import collapse_entries
 from fastil.kernels.compiler import kernel
 from fastil.kernels.layout import Layout, Positions
-from fastil.kernels.primitives import lane_sum, load, multiply_add, spread, store
+from fastil.kernels.primitives import gather, lane_sum, load, multiply_add, spread, store
 from fastil.kernels.sweeps import chain_sweep
 
 
@@ -18,6 +18,7 @@ def survey_chain(
     pair_of_entry: Indices,
     probabilities: Floats,
     places: Positions,
+    numbers: Positions,
     vectors: Floats,
     model: Floats,
     horizon: int,
@@ -29,7 +30,8 @@ def survey_chain(
 
     `parts` are a forward pattern's, in a plain tuple, which numba takes sooner. Its weights, like
     `vectors`, are scratch. `model` has a row for the start, one for the final costs and one for the
-    visits, then the costs and the expert.
+    visits, then the costs and the expert. In those three rows and in `history`, as in the pattern,
+    state s is at `numbers[s]`.
     """
     chain = Layout(*parts)
     n_actions, size = table.shape
@@ -46,7 +48,7 @@ def survey_chain(
     last, value = (horizon & 1) * vectors.shape[1] + MARGIN, spread(0.0)
     for state in range(0, size, WIDTH):
         value = multiply_add(load(vectors, last + state), load(model, size + state), value)
-        visited = load(visits, state)
+        visited = gather(visits, 0, numbers, state)
         for pair in range(state, n_actions * size, size):
             value = multiply_add(visited * load(table, pair), load(model, 3 * size + pair), value)
             store(out, pair, visited / horizon * load(model, (3 + n_actions) * size + pair))

@@ -13,7 +13,7 @@ from fastil.kernels.primitives import following, index_at, number_at, put
 from fastil.kernels.transitions import Transitions
 
 # Arranging some rows costs about this much work for each entry, and for the call.
-ARRANGING_WORK = 60
+ARRANGING_WORK = 40
 _CALL_WORK = 150_000
 
 

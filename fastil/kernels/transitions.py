@@ -166,6 +166,22 @@ class Transitions:
         layout, places = arrange_pattern(starts, sources, self.size)
         return Pattern(layout, places.take(renumbered), self.departures[2])
 
+    @lazy
+    def forward_by_length(self) -> tuple[Pattern, Positions]:
+        """The forward pattern with states in order of their rows' length, and their new numbers.
+
+        Its gathers need less padding. A pattern that has none stays as it is.
+        """
+        numbers = np.arange(self.size, dtype=np.uint32)
+        if not len(self._forward.layout.columns):
+            return self._forward, numbers
+        starts, sources, renumbered = self.arrivals
+        order = np.argsort(np.diff(starts), kind="stable").astype(np.int32)
+        numbers[order] = np.arange(self.n_states)
+        inputs = numbers.take(sources).view(np.int32)
+        layout, places = arrange_pattern(starts, inputs, self.size, order)
+        return Pattern(layout, places.take(renumbered), self.departures[2]), numbers
+
     def pattern(self, forward: bool) -> Pattern:
         return self._forward if forward else self._backward
 

@@ -204,11 +204,11 @@ def test_training_gives_the_same_bits_on_every_schedule(algorithm, seed, monkeyp
     assert len(gaps) == 1
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(24))
 @pytest.mark.parametrize("quick_work", [0, NEVER])
 def test_a_survey_in_one_call_or_in_several_gives_the_twins_answer(quick_work, seed, monkeypatch):
     monkeypatch.setattr(evidence, "QUICK_WORK", quick_work)
-    case = random_case(seed, per_step=(), discount=1.0)
+    case = random_case(seed, n_states=(1, 5, 33, 100, 150), per_step=(), discount=1.0)
     (expert, taught), (policy, table) = case.policy("stochastic"), case.policy("stochastic", 1)
     surveyor = evidence.Surveyor(case.mdp, expert.rule)
     surveyor.survey(expert.rule)  # It must leave nothing behind in the buffers.
