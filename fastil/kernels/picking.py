@@ -27,6 +27,8 @@ from fastil.kernels.transitions import Transitions
 
 # How many states ahead a row is sent for.
 _AHEAD = 24
+# A step this cheap is not worth compiling other kernels for.
+_SMALL_WORK = 10_000
 
 
 class Picks(NamedTuple):
@@ -42,7 +44,8 @@ def picking_work(transitions: Transitions) -> int:
 
 def picking_pays(transitions: Transitions, forward: bool) -> bool:
     # Going forward it has one thread, where a layout has them all.
-    return (3 if forward else 1.25) * picking_work(transitions) < backup_work(transitions.backups)
+    work = (3 if forward else 1.25) * picking_work(transitions)
+    return max(work, _SMALL_WORK) < backup_work(transitions.backups)
 
 
 @helper
