@@ -25,6 +25,7 @@ from fastil.model.mdp import MDP
 # Below these, collapsing costs more than it saves.
 CHAIN_STEPS = 8
 CHAIN_WORK = 20_000
+# A chain of chosen actions can pay sooner.
 THIN_STEPS = 4
 # Patching pays while fewer than this share of the states change at a step.
 PATCHED_SHARE = 0.05
@@ -56,56 +57,50 @@ def _patched(mdp: MDP, rule: Rule, transitions: Transitions, forward: bool) -> C
 
 def _with_detours(mdp: MDP, rule: Rule, transitions: Transitions, steady: Chain) -> list[Chain]:
     """A thin chain, and the same with detours for the steps before and after it that are near."""
-    begin, end, step, layout, _ = steady
-    if end - begin == mdp.horizon or not (
-        rules.is_chosen(rule) and can_patch(rule, transitions.size)
-    ):
-        return [steady]
+    begin, end, step, _, _ = steady
     actions, most = rule.actions[0], int(DETOUR_SHARE * mdp.n_states)
     first = begin - count_detours(actions, step, begin - 1, -1, most)
     last = end + count_detours(actions, step, end, mdp.horizon, most)
     picks = Picks(transitions.rows, mdp.prepared.costs, actions)
-    detours = Detours(picks, step, np.empty(transitions.size))
-    return [
-        Chain(first, begin, step, layout, detours),
-        steady,
-        Chain(end, last, step, layout, detours),
-    ]
+    near = steady._replace(changes=Detours(picks, step, np.empty(transitions.size)))
+    return [near._replace(begin=first, end=begin), steady, near._replace(begin=end, end=last)]
+
+
+def _thin(mdp: MDP, rule: Rule, begin: int, end: int, forward: bool) -> list[Chain]:
+    """The chains for a rule that is steady from `begin` until `end`, if it is deterministic."""
+    transitions = mdp.prepared.dynamics[0].transitions
+    if not thinning_pays(transitions, mdp.prepared.entries_per_policy, end - begin, forward):
+        return []
+    moment = rules.at_step(rule, begin, mdp.n_actions, transitions.size)
+    actions = rules.certain_actions(moment, mdp.n_states, 1, mdp.n_actions)
+    if actions is None:
+        return []
+    steady = Chain(begin, end, begin, thin_chain(transitions, actions[0], forward))
+    if end - begin < mdp.horizon and rules.is_chosen(rule) and can_patch(rule, transitions.size):
+        return _with_detours(mdp, rule, transitions, steady)
+    return [steady]
 
 
 def chains_of(mdp: MDP, rule: Rule, forward: bool) -> list[Chain]:
     """The chains, in order, that save most of a pass over all the steps. They share a layout."""
-    transitions = mdp.prepared.dynamics[0].transitions
+    transitions, horizon = mdp.prepared.dynamics[0].transitions, mdp.horizon
     fewest = CHAIN_WORK // (len(transitions.successors) + transitions.size * mdp.n_actions)
     fewest = max(CHAIN_STEPS, fewest)
-    if (
-        mdp.horizon < (min(fewest, THIN_STEPS) if rules.is_chosen(rule) else fewest)
-        or mdp.dynamics_vary
-    ):
+    if mdp.dynamics_vary or (horizon < fewest and (horizon < THIN_STEPS or len(rule.tables))):
         return []
-    begin, end = (0, mdp.horizon) if rules.is_constant(rule) else steady_steps(rule, mdp.horizon)
+    begin, end = (0, horizon) if rules.is_constant(rule) else steady_steps(rule, horizon)
     # A short stretch does not repay a second kind of layout.
-    is_long, entries = end - begin >= mdp.horizon // 3, mdp.prepared.entries_per_policy
-    if is_long and thinning_pays(transitions, entries, end - begin, forward):
-        moment = rules.at_step(rule, begin, mdp.n_actions, transitions.size)
-        actions = rules.certain_actions(moment, mdp.n_states, 1, mdp.n_actions)
-        if actions is not None:
-            steady = Chain(begin, end, begin, thin_chain(transitions, actions[0], forward))
-            return _with_detours(mdp, rule, transitions, steady)
-    if mdp.horizon < fewest:
-        return []
-    is_long = is_long and end - begin >= fewest
+    is_long = end - begin >= horizon // 3
+    thin = _thin(mdp, rule, begin, end, forward) if is_long else []
+    if thin or horizon < fewest:
+        return thin
     # Patches keep one vector of costs up to date.
-    may_patch = (
-        (forward or not mdp.payoff_varies)
-        and end - begin < mdp.horizon
-        and can_patch(rule, transitions.size)
-    )
-    if may_patch and share_changed(rule) < PATCHED_SHARE:
+    may_patch = end - begin < horizon and (forward or not mdp.payoff_varies)
+    if may_patch and can_patch(rule, transitions.size) and share_changed(rule) < PATCHED_SHARE:
         return [_patched(mdp, rule, transitions, forward)]
-    return (
-        [Chain(begin, end, begin, full_chain(transitions, rule, begin, forward))] if is_long else []
-    )
+    if is_long and end - begin >= fewest:
+        return [Chain(begin, end, begin, full_chain(transitions, rule, begin, forward))]
+    return []
 
 
 def legs(chains: Sequence[Chain], begin: int, end: int) -> list[tuple[int, int, Chain | None]]:

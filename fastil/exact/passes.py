@@ -62,15 +62,9 @@ class _Pass:
         """A step takes `turns` turns. It `is_local` if a state touches only those it can reach."""
         transitions = self.mdp.prepared.dynamics_at(begin).transitions
         arguments = layout, self._vectors, self._parity, *others
-        work, reach = backup_work(layout) // turns, transitions.slice_reach
-        driver.run(
-            kernel,
-            arguments,
-            transitions.slices,
-            work,
-            turns * steps,
-            reach if is_local else transitions.slices,
-        )
+        items, work = transitions.slices, backup_work(layout) // turns
+        reach = transitions.slice_reach if is_local else items
+        driver.run(kernel, arguments, items, work, turns * steps, reach)
         self._parity = (self._parity + steps) & 1
 
     def _pick(
@@ -81,12 +75,13 @@ class _Pass:
         steps: int,
         *others: Any,
     ) -> None:
+        """Take steps with a kernel from `picking`, whose own arguments are the `others`."""
         picks = Picks(transitions.rows, self.mdp.prepared.costs, rule.actions[0])
-        items, reach = (
-            (1, None) if self._is_forward else (transitions.slices, transitions.slice_reach)
-        )
+        items = 1 if self._is_forward else transitions.slices
         arguments = picks, self._vectors, self._parity, *others
-        driver.run(kernel, arguments, items, picking_work(transitions), steps, reach)
+        driver.run(
+            kernel, arguments, items, picking_work(transitions), steps, transitions.slice_reach
+        )
         self._parity = (self._parity + steps) & 1
 
     def _picks(self, transitions: Transitions, rule: Rule) -> bool:
@@ -197,9 +192,8 @@ class Descent(_Pass):
     ) -> Iterator[tuple[Transitions, int, int, Floats]]:
         """Go down `steps` steps, giving each stretch's dynamics, first step, end and history."""
         last, self.step = self.step, self.step - steps
-        for (transitions, _), begin, end in reversed(
-            [*self.mdp.prepared.stretches(self.step, last)]
-        ):
+        stretches = [*self.mdp.prepared.stretches(self.step, last)]
+        for (transitions, _), begin, end in reversed(stretches):
             yield transitions, begin, end, history[begin - self.step : end - self.step]
 
     def back_up(

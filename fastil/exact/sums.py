@@ -1,6 +1,7 @@
 """Sums over steps and states of a pass's distributions. Arrays are padded, values are costs."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
@@ -19,14 +20,16 @@ def discounts(mdp: MDP) -> Floats:
     return mdp.discount ** np.arange(mdp.horizon, dtype=np.float64)
 
 
+def _run_over(tables: Floats, kernel: Callable[..., None], arguments: Any, steps: int) -> None:
+    _, n_actions, size = tables.shape
+    driver.run(kernel, arguments, size // WIDTH, 3 * n_actions * size, steps, reach=0)
+
+
 def add_actions(
     first: int, rows: Floats, scale: Floats, rule: Rule, out: Floats, is_new: bool
 ) -> None:
     """Add scale_t d_t(s) π_t(a|s) for a block, to one table or to one for each of its steps."""
-    arguments, (_, n_actions, size) = (rows, first, scale, rule, is_new, out), out.shape
-    driver.run(
-        reductions.tally_actions, arguments, size // WIDTH, 3 * n_actions * size, len(rows), 0
-    )
+    _run_over(out, reductions.tally_actions, (rows, first, scale, rule, is_new, out), len(rows))
 
 
 def tally(mdp: MDP, blocks: Blocks, rule: Rule, scale: Floats = NO_ROW) -> Floats:
@@ -40,8 +43,9 @@ def tally(mdp: MDP, blocks: Blocks, rule: Rule, scale: Floats = NO_ROW) -> Float
 
 def proportions(mdp: MDP, counts: Floats) -> Floats:
     """Make `(K, A, padded S)` counts into probabilities in place, uniform where there are none."""
-    arguments, (steps, n_actions, size) = (counts, mdp.prepared.allowed.uniform), counts.shape
-    driver.run(reductions.to_proportions, arguments, size // WIDTH, 4 * n_actions * size, steps, 0)
+    _run_over(
+        counts, reductions.to_proportions, (counts, mdp.prepared.allowed.uniform), len(counts)
+    )
     return counts
 
 
@@ -77,12 +81,9 @@ def disadvantage(descent: Descent, rows: Floats, rule: Rule, fit: Floats, expert
 
 def worst_mistakes(descent: Descent, expert: Rule, steps: int) -> Floats:
     """u_t, undiscounted, as `descent` goes down all the steps, or one."""
-    mdp = descent.mdp
-    use = Mistakes(
-        mdp.prepared.allowed.forbidden, mdp.n_states, np.zeros((driver.max_threads(), steps))
-    )
-    descent.examine(expert, use, steps)
-    worst: Floats = use.out.max(axis=0)
+    allowed, by_thread = descent.mdp.prepared.allowed, np.zeros((driver.max_threads(), steps))
+    descent.examine(expert, Mistakes(allowed.forbidden, allowed.n_states, by_thread), steps)
+    worst: Floats = by_thread.max(axis=0)
     return worst
 
 

@@ -38,7 +38,7 @@ FEATURES = {
 }
 # Small enough to list every trajectory.
 TINY = {"n_states": (2, 1, 3), "n_actions": (2, 1, 3), "horizon": (2, 1, 3), "eighths": True}
-# The kernels take states 16 at a time and sort them in windows of 512.
+# The kernels take states 16 at a time.
 EDGE_SIZES = (1, 2, 15, 16, 17, 31, 32, 33, 47, 48, 49, 63, 64, 65, 127, 129, 511, 512, 513)
 
 BASIC_POLICIES = ("deterministic", "stochastic", "varying deterministic", "varying stochastic")

@@ -1,0 +1,130 @@
+"""What `primitives` writes its LLVM instructions with."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+from fastil.kernels.buffers import WIDTH
+
+DOUBLE, INT32, INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+VECTOR = ir.VectorType(DOUBLE, WIDTH)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    pass
+
+
+LANES = _LanesType("Lanes")
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, VECTOR))
+
+
+class Value(NamedTuple):
+    kind: Any
+    code: Any
+
+
+class Emitter(NamedTuple):
+    context: Any
+    builder: Any
+
+    def cast(self, value: Value, kind: Any) -> Any:
+        return self.context.cast(self.builder, value.code, value.kind, kind)
+
+    def lanes(self, value: Value) -> Any:
+        """`value` as a vector; a number fills every lane."""
+        if value.kind == LANES:
+            return value.code
+        first = self.builder.insert_element(VECTOR(None), self.cast(value, types.float64), INT32(0))
+        return self.builder.shuffle_vector(first, first, ir.VectorType(INT32, WIDTH)(None))
+
+    def address(self, array: Value, index: Value, count: int = 1, offset: Any = None) -> Any:
+        """Where `count` items start at `index` (+ `offset`)."""
+        assert array.kind.layout == "C"
+        fields = self.context.make_array(array.kind)(self.context, self.builder, array.code)
+        position = self.cast(index, types.int64)
+        pointer = self.builder.gep(fields.data, [position])
+        if offset is not None:
+            pointer, position = (
+                self.builder.gep(pointer, [offset]),
+                self.builder.add(position, offset),
+            )
+        if self.context.enable_boundscheck:
+            for end in (position, self.builder.add(position, INT64(count - 1))):
+                outside = self.builder.icmp_unsigned(">=", end, fields.nitems)
+                with cgutils.if_unlikely(self.builder, outside):
+                    self.context.call_conv.return_user_exc(
+                        self.builder, IndexError, ("out of bounds",)
+                    )
+        return pointer
+
+    def load(self, pointer: Any, item: Any) -> Any:
+        vector = ir.VectorType(item, WIDTH)
+        return self.builder.load(self.builder.bitcast(pointer, vector.as_pointer()), align=1)
+
+    def collect(self, array: Value, index: Value, offsets: Iterable[Any]) -> Any:
+        result = VECTOR(None)
+        for lane, offset in enumerate(offsets):
+            item = self.builder.load(self.address(array, index, offset=offset))
+            result = self.builder.insert_element(result, item, INT32(lane))
+        return result
+
+    def opaque(self, number: Any) -> Any:
+        """The same integer, through an empty instruction that the optimiser cannot see into."""
+        return self.builder.asm(ir.FunctionType(INT64, [INT64]), "", "=r,0", [number], False)
+
+    def halves(self, pointer: Any) -> tuple[Any, Any]:
+        builder = self.builder
+        both = self.opaque(builder.load(builder.bitcast(pointer, INT64.as_pointer()), align=4))
+        return builder.and_(both, INT64(2**32 - 1)), builder.lshr(both, INT64(32))
+
+    def bits(self, mask: Any) -> Any:
+        return self.builder.zext(self.builder.bitcast(mask, ir.IntType(WIDTH)), INT64)
+
+    def clip(self, lane: int, count: Value) -> Any:
+        last = self.builder.sub(self.cast(count, types.int64), INT64(1))
+        return self.builder.select(
+            self.builder.icmp_signed("<", INT64(lane), last), INT64(lane), last
+        )
+
+    def invoke(self, name: str, result: Any, *arguments: Any) -> Any:
+        kind = ir.FunctionType(result, [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
+        return self.builder.call(function, arguments)
+
+    def call(self, name: str, *vectors: Any) -> Any:
+        return self.invoke(f"{name}.v{WIDTH}f64", VECTOR, *vectors)
+
+    def fold(self, combine: Callable[[Any, Any], Any], vector: Any) -> Any:
+        """Combine the lanes into one, by halves."""
+        builder, half = self.builder, WIDTH // 2
+        while half:
+            picks = [ir.VectorType(INT32, half)(list(range(at, at + half))) for at in (0, half)]
+            vector = combine(*(builder.shuffle_vector(vector, vector, pick) for pick in picks))
+            half //= 2
+        return builder.extract_element(vector, INT32(0))
+
+    def select(self, test: str, *values: Value) -> Any:
+        left, right, then, otherwise = map(self.lanes, values)
+        return self.builder.select(self.builder.fcmp_ordered(test, left, right), then, otherwise)
+
+
+def primitive(result: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Make an emitting function callable from kernels. No `result` means its argument's type."""
+
+    def decorate(emit: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, codes: Any) -> Any:
+            value = emit(Emitter(context, builder), *map(Value, signature.args, codes))
+            return context.get_dummy_value() if result is types.none else value
+
+        @functools.wraps(emit)
+        def typed(_: Any, *kinds: Any) -> Any:
+            return (kinds[0] if result is None else result)(*kinds), generate
+
+        return intrinsic(typed)
+
+    return decorate
