@@ -125,13 +125,10 @@ class _Preparing(_BuiltIn):
 class _Erring(_BuiltIn):
     """A learner with a rate of errors, which is checked whenever it is set."""
 
-    @property
-    def epsilon(self) -> float:
-        return self._epsilon
+    epsilon: float
 
-    @epsilon.setter
-    def epsilon(self, epsilon: float) -> None:
-        self._epsilon = inputs.as_number(epsilon, "epsilon")
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, inputs.as_number(value, name) if name == "epsilon" else value)
 
 
 class Tabular(_Preparing):
@@ -193,7 +190,7 @@ class Noisy(_Erring):
 
     def _fill(self, examples: Examples, table: Floats) -> None:
         _fit_table(self.learner, examples, table)
-        fitting.add_noise(table, examples.choices.forbidden_if_any, self._epsilon)
+        fitting.add_noise(table, examples.choices.forbidden_if_any, self.epsilon)
 
     def __repr__(self) -> str:
         return f"Noisy({self.learner!r}, {self.epsilon:g})"
