@@ -44,9 +44,9 @@ def _links(transitions: Transitions) -> Links:
     entries = transitions.starts, transitions.probabilities
     if _collapsing_pays(transitions):
         starts, successors, links = transitions.departures
-        return Links(*entries, starts, successors, links)
+        return Links(*entries, starts, successors, links, True)
     pairs = np.arange(0, len(transitions.starts), transitions.n_actions, dtype=np.int32)
-    return Links(*entries, pairs, transitions.successors, NO_POSITIONS)
+    return Links(*entries, pairs, transitions.successors, NO_POSITIONS, False)
 
 
 def _in_lanes(mdp: MDP, tables: Any, by_state: int, by_action: int) -> Floats:

@@ -81,7 +81,8 @@ def disadvantage(descent: Descent, rows: Floats, rule: Rule, fit: Floats, expert
 
 def worst_mistakes(descent: Descent, expert: Rule, steps: int) -> Floats:
     """u_t, undiscounted, as `descent` goes down all the steps, or one."""
-    allowed, by_thread = descent.mdp.prepared.allowed, np.zeros((driver.max_threads(), steps))
+    allowed, slices = descent.mdp.prepared.allowed, len(descent.vector) // WIDTH
+    by_thread = np.zeros((min(driver.max_threads(), slices), steps))
     descent.examine(expert, Mistakes(allowed.forbidden, allowed.n_states, by_thread), steps)
     worst: Floats = by_thread.max(axis=0)
     return worst

@@ -55,7 +55,7 @@ def value_and_gradient(mdp: MDP, policy: Policy) -> tuple[float, Floats]:
     ensure_room(shape, "value_and_gradient", advice)
     descent = Descent(mdp)
     ensure_room((mdp.horizon, mdp.n_states), "value_and_gradient", advice)
-    rows = Walk(mdp).distributions(rule, len(descent.vector))
+    rows = Walk(mdp).distributions(rule, mdp.n_states)
     masses = Masses(rows, mdp.prepared.sign * sums.discounts(mdp))
     if policy.is_stationary:
         use = Tally(masses, zeros(mdp.n_actions, len(descent.vector)))

@@ -61,8 +61,13 @@ class Examples(Frozen):
 
     @property
     def _losses(self) -> Floats:
-        labels = self.label_table
-        return self.loss_table if len(self.loss_table) else labels.sum(axis=0) - labels
+        if len(self.loss_table):
+            return self.loss_table
+        # The other actions' labels are added up, since a difference would lose the small ones.
+        labels, losses = self.label_table, np.zeros(self.label_table.shape)
+        losses[1:] += labels[:-1].cumsum(axis=0)
+        losses[:-1] += labels[:0:-1].cumsum(axis=0)[::-1]
+        return losses
 
     @lazy
     def losses(self) -> Floats:

@@ -38,8 +38,7 @@ class Batch(NamedTuple):
 class Links(NamedTuple):
     """The model's entries by pair, the chain's links by state, and each entry's link.
 
-    With no `link_of_entry`, policies are not collapsed: each pair counts as a link, and the
-    `successors` are the entries'.
+    Unless it `is_collapsed`, each pair counts as a link, and the `successors` are the entries'.
     """
 
     entry_starts: Indices
@@ -47,6 +46,7 @@ class Links(NamedTuple):
     link_starts: Indices
     successors: Indices
     link_of_entry: Positions
+    is_collapsed: bool
 
 
 @helper
@@ -77,7 +77,7 @@ def _collapse(
             total = total + share
             cost = multiply_add(share, number_at(costs, action * size + state), cost)
             row = state * n_actions + action
-            if not len(links.link_of_entry):
+            if not links.is_collapsed:
                 store(scratch, weights + row * WIDTH, share)
                 continue
             first, last = pair_at(links.entry_starts, row)
@@ -159,7 +159,7 @@ def evaluate_batch(
                 store(scratch, read + state * WIDTH, spread(ends[1, state]))
             for _ in range(horizon):
                 # Written twice, so that each is compiled without the other's branch.
-                if len(links.link_of_entry):
+                if links.is_collapsed:
                     _step(links, scratch, read, write, state_costs, discount, True)
                 else:
                     _step(links, scratch, read, write, state_costs, discount, False)

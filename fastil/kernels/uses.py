@@ -25,11 +25,11 @@ from fastil.kernels.primitives import (
     store,
 )
 from fastil.kernels.rule import TIE, Rule, chance, first_choice, moment_of
-from fastil.kernels.streams import stream
+from fastil.kernels.streams import load_clipped
 
 
 class Masses(NamedTuple):
-    """m_t(s) = scale_t d_t(s). With no `distributions`, it is the scale alone."""
+    """m_t(s) = scale_t d_t(s). With no `distributions`, which need no padding, it is the scale."""
 
     distributions: Floats
     scale: Floats
@@ -88,7 +88,8 @@ def _mass(masses: Masses, step: int, state: int) -> Lanes:
     factor = spread(number_at(scale, min(step, len(scale) - 1)))
     if not len(rows):
         return factor
-    return factor * stream(rows, min(step, len(rows) - 1) * rows.shape[1] + state)
+    first = min(step, len(rows) - 1) * rows.shape[1]
+    return factor * load_clipped(rows, first + state, 1, rows.shape[1] - state)
 
 
 @helper

@@ -90,3 +90,11 @@ def test_sampled_examples_approach_exact_ones(seed, kind):
     most_loss = np.ptp(dense.costs_to_go(case.twin, under_table), axis=2).max()
     assert np.abs(made.labels - exact.labels).max() <= four_errors
     assert np.abs(made.losses - exact.losses).max() <= four_errors * most_loss
+
+
+def test_a_tiny_loss_beside_a_large_one_keeps_its_digits():
+    mdp = il.MDP(np.full((1, 2, 1), 0.1), stop=[[0.9, 0.9]], cost=[0], start=0, horizon=21)
+    expert = il.Policy.from_actions([[0]] * 20 + [[1]])
+    pooled = il.Examples.pool([il.examples(mdp, expert, steps=[step]) for step in (0, 20)])
+    for examples in pooled, il.examples(mdp, expert, steps=[0, 20]):
+        np.testing.assert_allclose(examples.losses, [[0.5e-20, 0.5]], rtol=1e-13)

@@ -255,3 +255,17 @@ def test_bounds_checking_covers_vector_loads():
 
     with pytest.raises(IndexError):
         inner(np.zeros(16), np.zeros(15))
+
+
+def test_a_bandit_has_no_transitions_at_all(route):
+    rng, shape = np.random.default_rng(0), (200, 8)
+    cost, tables = rng.random(shape), rng.dirichlet(np.ones(8), (20, 200))
+    nowhere, start = sparse.csr_array((cost.size, 200)), np.full(200, 1 / 200)
+    mdp = il.MDP(nowhere, cost=cost, stop=np.ones(shape), start=start, horizon=60)
+    assert_close(il.evaluate_many(mdp, tables), (tables * cost).sum(axis=2) @ start)
+    solution = il.solve(mdp)
+    assert_close(
+        [solution.value, il.evaluate(mdp, solution.policy)], [cost.min(axis=1) @ start] * 2
+    )
+    for policy in solution.policy, il.Policy.from_probabilities(tables[0]):
+        assert_close(il.average_distribution(mdp, policy), start / 60)
