@@ -260,6 +260,7 @@ MODELS = {
     "dense500": lambda: dense(500, 100),
     "lattice10": lambda: grid(10, 50),
     "garnet100": lambda: random_sparse(100, 50),
+    "random10k": lambda: random_sparse(10_000, 1000),
     "lattice100": lambda: grid(100, 200),
 }
 # Those with few diagonals, on which the peers also have banded forms.
