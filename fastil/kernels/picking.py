@@ -26,7 +26,7 @@ from fastil.kernels.sweeps import note, turn_buffers
 from fastil.kernels.transitions import Transitions
 
 # How many states ahead a row is sent for.
-_AHEAD = 24
+ROWS_AHEAD = 24
 # A step this cheap is not worth compiling other kernels for.
 _SMALL_WORK = 10_000
 
@@ -122,7 +122,7 @@ def picked_backup(
             return
         step, (source, target) = last_step - turn, turn_buffers(vectors, parity + turn)
         for state in range(low * WIDTH, min(high * WIDTH, n_states)):
-            send_for(picks.rows, picked_row(picks, step, min(state + _AHEAD, n_states - 1)))
+            send_for(picks.rows, picked_row(picks, step, min(state + ROWS_AHEAD, n_states - 1)))
             value = picked_value(picks, step, state, vectors, source + MARGIN, discount)
             put(vectors, target + state, value)
         note(vectors, source + MARGIN, low, high, outputs, len(history) - 1 - turn)
@@ -153,5 +153,5 @@ def picked_walk(
         for state in range(n_states):
             mass = number_at(vectors, source + MARGIN + state)
             if mass:
-                send_for(picks.rows, picked_row(picks, step, min(state + _AHEAD, n_states - 1)))
+                send_for(picks.rows, picked_row(picks, step, min(state + ROWS_AHEAD, n_states - 1)))
                 push(picks.rows, picked_row(picks, step, state), mass, vectors, target)

@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from fastil.kernels.arrange import Rows, arrange
 from fastil.kernels.buffers import Floats, Indices
-from fastil.kernels.compiler import kernel
+from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.layout import Layout, work_of
-from fastil.kernels.primitives import following, index_at, number_at, put
+from fastil.kernels.picking import ROWS_AHEAD, send_for
+from fastil.kernels.primitives import borrow, following, index_at, number_at, prefetch, put
 from fastil.kernels.transitions import Transitions
 
 # Arranging some rows costs about this much work for each entry, and for the call.
@@ -17,11 +18,17 @@ ARRANGING_WORK = 40
 _CALL_WORK = 150_000
 
 
+@helper
+def _row_ahead(chosen: Indices, state: int) -> int:
+    return int(index_at(chosen, min(state + ROWS_AHEAD, len(chosen) - 1)))
+
+
 @kernel
 def _count_arrivals(rows: Rows, bounds: Indices) -> None:
     """Where each row of the chosen rows' transpose starts, one place late in `bounds`."""
-    starts, successors, _, _, chosen = rows
-    for row in chosen:
+    starts, successors, _, _, chosen = borrow(rows)
+    for state, row in enumerate(chosen):
+        prefetch(successors, index_at(starts, _row_ahead(chosen, state)))
         entry, end = index_at(starts, row), index_at(starts, row + 1)
         while entry < end:
             counter = index_at(successors, entry) + 2
@@ -36,8 +43,10 @@ def _count_arrivals(rows: Rows, bounds: Indices) -> None:
 @kernel
 def _list_arrivals(rows: Rows, bounds: Indices, inputs: Indices, values: Floats) -> None:
     """Fill the rows that `_count_arrivals` made room for, which moves `bounds` into place."""
+    rows = borrow(rows)
     starts, successors, probabilities, _, chosen = rows
     for state, row in enumerate(chosen):
+        send_for(rows, _row_ahead(chosen, state))
         entry, end = index_at(starts, row), index_at(starts, row + 1)
         while entry < end:
             cursor = index_at(successors, entry) + 1
