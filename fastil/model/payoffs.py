@@ -95,7 +95,8 @@ class Payoff(NamedTuple):
                     f"one of steps 0 and {step}. An action is forbidden at all steps or at none."
                 )
         narrowed: Flags = allowed & ~barred[0]
-        if not narrowed.all() and not (has_action := narrowed.any(axis=1)).all():
+        # Along a short axis, einsum's "or" is several times as fast as any().
+        if not narrowed.all() and not (has_action := np.einsum("sa->s", narrowed)).all():
             raise ValueError(
                 f"allowed: {names.state(int(has_action.argmin()))} has no allowed action. If the "
                 "episode ends there, allow one action, with stop = 1 and a finite cost."
