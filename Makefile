@@ -5,7 +5,7 @@ UV ?= uv
 OLDEST_PYTHON ?= 3.11
 NEWEST_PYTHON ?= 3.13
 
-.PHONY: demo test bench dist-check clean
+.PHONY: demo test test-bounds test-generic bench dist-check clean
 
 demo: $(VENV)/has-gym
 	$(BIN)/fastil compare
@@ -16,7 +16,13 @@ test: $(VENV)/has-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n auto --maxprocesses 4
+	$(MAKE) -j2 test-bounds test-generic
+
+# Both mostly compile, each for a cache of its own, so they can run side by side.
+test-bounds: $(VENV)/has-test
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q tests/kernels
+
+test-generic: $(VENV)/has-test
 	NUMBA_CPU_NAME=generic $(BIN)/pytest -q tests/kernels
 
 bench: $(VENV)/has-bench
