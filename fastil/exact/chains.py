@@ -14,9 +14,9 @@ from fastil.kernels.buffers import NO_ROWS
 from fastil.kernels.collapsing import full_chain
 from fastil.kernels.detours import Detours, count_detours
 from fastil.kernels.layout import Layout
-from fastil.kernels.patching import Patches, can_patch, share_changed
+from fastil.kernels.patching import Patches, share_changed
 from fastil.kernels.picking import Picks
-from fastil.kernels.rule import Rule, steady_steps
+from fastil.kernels.rule import Rule, steady_steps, varies_by_bytes
 from fastil.kernels.thinning import thin_chain, thinning_pays
 from fastil.kernels.transitions import Transitions
 from fastil.model import rules
@@ -76,7 +76,8 @@ def _thin(mdp: MDP, rule: Rule, begin: int, end: int, forward: bool) -> list[Cha
     if actions is None:
         return []
     steady = Chain(begin, end, begin, thin_chain(transitions, actions[0], forward))
-    if end - begin < mdp.horizon and rules.is_chosen(rule) and can_patch(rule, transitions.size):
+    can_compare = rules.is_chosen(rule) and varies_by_bytes(rule, transitions.size)
+    if can_compare and end - begin < mdp.horizon:
         return _with_detours(mdp, rule, transitions, steady)
     return [steady]
 
@@ -84,9 +85,10 @@ def _thin(mdp: MDP, rule: Rule, begin: int, end: int, forward: bool) -> list[Cha
 def chains_of(mdp: MDP, rule: Rule, forward: bool) -> list[Chain]:
     """The chains, in order, that save most of a pass over all the steps. They share a layout."""
     transitions, horizon = mdp.prepared.dynamics[0].transitions, mdp.horizon
-    fewest = CHAIN_WORK // (len(transitions.successors) + transitions.size * mdp.n_actions)
-    fewest = max(CHAIN_STEPS, fewest)
-    if mdp.dynamics_vary or (horizon < fewest and (horizon < THIN_STEPS or len(rule.tables))):
+    by_work = CHAIN_WORK // (len(transitions.successors) + transitions.size * mdp.n_actions)
+    fewest = max(CHAIN_STEPS, by_work)
+    soonest = fewest if len(rule.tables) else min(fewest, max(THIN_STEPS, by_work))
+    if horizon < soonest or mdp.dynamics_vary:
         return []
     begin, end = (0, horizon) if rules.is_constant(rule) else steady_steps(rule, horizon)
     # A short stretch does not repay a second kind of layout.
@@ -96,7 +98,8 @@ def chains_of(mdp: MDP, rule: Rule, forward: bool) -> list[Chain]:
         return thin
     # Patches keep one vector of costs up to date.
     may_patch = end - begin < horizon and (forward or not mdp.payoff_varies)
-    if may_patch and can_patch(rule, transitions.size) and share_changed(rule) < PATCHED_SHARE:
+    may_patch = may_patch and varies_by_bytes(rule, transitions.size)
+    if may_patch and share_changed(rule) < PATCHED_SHARE:
         return [_patched(mdp, rule, transitions, forward)]
     if is_long and end - begin >= fewest:
         return [Chain(begin, end, begin, full_chain(transitions, rule, begin, forward))]
@@ -108,7 +111,10 @@ def legs(chains: Sequence[Chain], begin: int, end: int) -> list[tuple[int, int, 
     pieces: list[tuple[int, int, Chain | None]] = []
     for chain in chains:
         low, high = max(begin, chain.begin), min(end, chain.end)
-        if low < high:
-            pieces += [(begin, low, None), (low, high, chain)][begin == low :]
-            begin = high
+        if low >= high:
+            continue
+        if begin < low:
+            pieces.append((begin, low, None))
+        pieces.append((low, high, chain))
+        begin = high
     return [*pieces, (begin, end, None)] if begin < end else pieces

@@ -52,7 +52,7 @@ class _Pass:
     def _sweep(
         self,
         kernel: Callable[..., None],
-        layout: Form,
+        matrix: Form | Picks,
         begin: int,
         steps: int,
         *others: Any,
@@ -61,30 +61,19 @@ class _Pass:
     ) -> None:
         """A step takes `turns` turns. It `is_local` if a state touches only those it can reach."""
         transitions = self.mdp.prepared.dynamics_at(begin).transitions
-        arguments = layout, self._vectors, self._parity, *others
-        items, work = transitions.slices, backup_work(layout) // turns
+        if isinstance(matrix, Picks):
+            items, work = 1 if self._is_forward else transitions.slices, picking_work(transitions)
+        else:
+            items, work = transitions.slices, backup_work(matrix) // turns
+        arguments = matrix, self._vectors, self._parity, *others
         reach = transitions.slice_reach if is_local else items
         driver.run(kernel, arguments, items, work, turns * steps, reach)
         self._parity = (self._parity + steps) & 1
 
-    def _pick(
-        self,
-        kernel: Callable[..., None],
-        transitions: Transitions,
-        rule: Rule,
-        steps: int,
-        *others: Any,
-    ) -> None:
-        """Take steps with a kernel from `picking`, whose own arguments are the `others`."""
-        picks = Picks(transitions.rows, self.mdp.prepared.costs, rule.actions[0])
-        items = 1 if self._is_forward else transitions.slices
-        arguments = picks, self._vectors, self._parity, *others
-        driver.run(
-            kernel, arguments, items, picking_work(transitions), steps, transitions.slice_reach
-        )
-        self._parity = (self._parity + steps) & 1
+    def _picks(self, transitions: Transitions, rule: Rule) -> Picks:
+        return Picks(transitions.rows, self.mdp.prepared.costs, rule.actions[0])
 
-    def _picks(self, transitions: Transitions, rule: Rule) -> bool:
+    def _should_pick(self, transitions: Transitions, rule: Rule) -> bool:
         return rules.is_chosen(rule) and picking_pays(transitions, self._is_forward)
 
     def _along(self, chain: Chain, first: int, steps: int, *others: Any) -> None:
@@ -133,8 +122,9 @@ class Walk(_Pass):
     def _flow(self, rule: Rule, first: int, last: int, total: Floats, history: Floats) -> None:
         for (transitions, _), begin, end in self.mdp.prepared.stretches(first, last):
             steps, outputs = end - begin, (total, history[begin - first : end - first])
-            if self._picks(transitions, rule):
-                self._pick(picked_walk, transitions, rule, steps, begin, *outputs)
+            if self._should_pick(transitions, rule):
+                picks = self._picks(transitions, rule)
+                self._sweep(picked_walk, picks, begin, steps, begin, *outputs)
                 continue
             if not len(self._pairs):
                 self._pairs = zeros(2, transitions.n_actions * transitions.size + 2 * MARGIN)
@@ -213,12 +203,13 @@ class Descent(_Pass):
 
     def follow(self, rule: Rule, steps: int, history: Floats = NO_ROWS) -> None:
         prepared = self.mdp.prepared
-        if not self._picks(prepared.dynamics_at(self.step - 1).transitions, rule):
+        if not self._should_pick(prepared.dynamics_at(self.step - 1).transitions, rule):
             self.back_up(policy_backup, prepared.costs, steps, history, rule)
             return
         for transitions, begin, end, rows in self._stretches(steps, history):
             arguments = self.mdp.discount, end - 1, rows, prepared.sign
-            self._pick(picked_backup, transitions, rule, end - begin, *arguments)
+            picks = self._picks(transitions, rule)
+            self._sweep(picked_backup, picks, begin, end - begin, *arguments)
 
     def examine(self, rule: Rule, use: Use, steps: int | None = None) -> None:
         """Follow a rule, to the start by default, and put its Q to a `use`.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Integers
+from fastil.kernels.buffers import WIDTH, Bytes, Floats, Integers
 from fastil.kernels.checks import add_exactly
 from fastil.kernels.compiler import helper, kernel_by_type
 from fastil.kernels.exponentials import exp, log
@@ -21,8 +21,7 @@ from fastil.kernels.primitives import (
 )
 from fastil.kernels.rule import TIE, Rule, chance, first_choice, moment_of
 from fastil.kernels.schedule import next_task
-from fastil.kernels.streams import record
-from fastil.kernels.sweeps import turn_buffers
+from fastil.kernels.sweeps import list_values, turn_buffers
 from fastil.kernels.uses import Use, apply_use
 
 
@@ -69,8 +68,7 @@ def policy_backup(
                         quality = multiply_add(discount, futures[offset], cost)
                         value = multiply_add(weight, quality, value)
             store(vectors, target + state, value)
-        if len(history):
-            record(history, len(history) - 1 - turn, sign, vectors, source + MARGIN, low, high)
+        list_values(vectors, source, low, high, history, sign, turn)
 
 
 @helper
@@ -174,8 +172,7 @@ def soft_backup(
                 pair = (step * n_actions + action) * size + state
                 store(tables, pair, load(slab, action * WIDTH) / total)
             store(vectors, target + state, best - temperature * log(total))
-        if len(history):
-            record(history, len(history) - 1 - turn, sign, vectors, source + MARGIN, low, high)
+        list_values(vectors, source, low, high, history, sign, turn)
 
 
 @kernel_by_type
@@ -224,5 +221,4 @@ def best_backup(
                 store_bytes(actions, chosen + state, choice)
             else:
                 store_words(actions, chosen + 4 * state, choice)
-        if len(history):
-            record(history, len(history) - 1 - turn, sign, vectors, source + MARGIN, low, high)
+        list_values(vectors, source, low, high, history, sign, turn)

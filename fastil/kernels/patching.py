@@ -41,11 +41,6 @@ class Patches(NamedTuple):
     weight: float
 
 
-def can_patch(rule: Rule, size: int) -> bool:
-    """Whether only one member's actions, of a byte each, change with the step."""
-    return len(rule.weights) == 1 and rule.actions.shape[::2] == (1, size)
-
-
 def share_changed(rule: Rule) -> float:
     """The share of the states whose action changes at a step, judged from a few steps."""
     actions = rule.actions[0]

@@ -22,7 +22,7 @@ from fastil.kernels.primitives import (
     store,
 )
 from fastil.kernels.schedule import next_task
-from fastil.kernels.sweeps import note, turn_buffers
+from fastil.kernels.sweeps import list_values, note, turn_buffers
 from fastil.kernels.transitions import Transitions
 
 # How many states ahead a row is sent for.
@@ -115,7 +115,7 @@ def picked_backup(
 ) -> None:
     """As `policy_backup`."""
     plan, picks, vectors, history = borrow((plan, picks, vectors, history))
-    n_states, outputs = _n_states(picks), (vectors[0, :0], history, True, sign)
+    n_states = _n_states(picks)
     while True:
         turn, low, high = next_task(plan, worker)
         if turn < 0:
@@ -125,7 +125,7 @@ def picked_backup(
             send_for(picks.rows, picked_row(picks, step, min(state + ROWS_AHEAD, n_states - 1)))
             value = picked_value(picks, step, state, vectors, source + MARGIN, discount)
             put(vectors, target + state, value)
-        note(vectors, source + MARGIN, low, high, outputs, len(history) - 1 - turn)
+        list_values(vectors, source, low, high, history, sign, turn)
 
 
 @kernel

@@ -55,9 +55,16 @@ def moment_of(rule: Rule, step: int, size: int) -> Moment:
 
 
 @helper
+def load_actions(actions: Bytes, first: int, state: int, item_size: int) -> Lanes:
+    """A slice of the row of actions that starts at byte `first`."""
+    index = first + state * item_size
+    return load_bytes(actions, index) if item_size == 1 else load_words(actions, index)
+
+
+@helper
 def _chosen(actions: Bytes, moment: Moment, member: int, state: int) -> Lanes:
-    index = member * actions.shape[1] * actions.shape[2] + moment[2] + state * moment[5]
-    return load_bytes(actions, index) if moment[5] == 1 else load_words(actions, index)
+    first = member * actions.shape[1] * actions.shape[2] + moment[2]
+    return load_actions(actions, first, state, moment[5])
 
 
 @helper
@@ -113,14 +120,18 @@ def table_at(rule: Rule, step: int, n_actions: int, size: int) -> Floats:
     return tabulate(rule, step, 1, n_actions, size).reshape(n_actions, size)
 
 
+def varies_by_bytes(rule: Rule, size: int) -> bool:
+    """Whether only one member's actions, of a byte each, change with the step."""
+    return len(rule.weights) == 1 and rule.actions.shape[::2] == (1, size)
+
+
 @kernel
 def _flag_steps(
-    plan: Integers, worker: int, rule: Rule, forbidden: Floats, flags: Integers
+    plan: Integers, worker: int, rule: Rule, forbidden: Floats, can_skip: bool, flags: Integers
 ) -> None:
+    """If it `can_skip`, a slice that repeats the step before is checked only there."""
     plan, rule = borrow((plan, rule))
     n_actions, size = forbidden.shape
-    # A slice that repeats the step before has been checked there.
-    can_skip = len(rule.weights) == len(rule.actions) == 1 and rule.actions.shape[2] == size
     while True:
         step, low, high = next_task(plan, worker)
         if step < 0:
@@ -145,8 +156,9 @@ def _flag_steps(
 def first_forbidden_step(rule: Rule, steps: int, forbidden: Floats) -> int | None:
     """The first step that gives any probability to a pair where `forbidden` is 1."""
     flags = np.zeros(steps, np.int64)
-    slices = forbidden.shape[1] // WIDTH
-    driver.run(_flag_steps, (rule, forbidden, flags), slices, 2 * forbidden.size, steps, reach=0)
+    size = forbidden.shape[1]
+    arguments = rule, forbidden, varies_by_bytes(rule, size), flags
+    driver.run(_flag_steps, arguments, size // WIDTH, 2 * forbidden.size, steps, reach=0)
     first = int(flags.argmax())
     return first if flags[first] else None
 

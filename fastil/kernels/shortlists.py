@@ -18,14 +18,13 @@ from fastil.kernels.primitives import (
     following,
     if_equal,
     index_at,
-    load_bytes,
-    load_words,
     number_at,
     pair_at,
     put,
     spread,
     store,
 )
+from fastil.kernels.rule import load_actions
 from fastil.kernels.schedule import next_task
 from fastil.kernels.transitions import Transitions
 
@@ -49,11 +48,9 @@ def named(shortlist: Shortlist, ranks: Lanes, piece: int) -> Lanes:
     """A slice's actions, from their ranks."""
     _, depths, names = shortlist
     actions, rank, length = ranks, 0, names.shape[1]
+    item_size = 1 if length == len(depths) * WIDTH else 4
     while rank < index_at(depths, piece):
-        if length == len(depths) * WIDTH:
-            name = load_bytes(names, rank * length + piece * WIDTH)
-        else:
-            name = load_words(names, rank * length + 4 * piece * WIDTH)
+        name = load_actions(names, rank * length, piece * WIDTH, item_size)
         actions, rank = if_equal(ranks, rank, name, actions), following(rank)
     return actions
 

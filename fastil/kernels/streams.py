@@ -21,16 +21,11 @@ UNCACHED_ITEMS = 1 << 22
 
 
 @helper
-def _fetch_ahead(array: Floats, index: int) -> None:
-    """With several arrays on the go, the processor's own guesses come too late."""
-    prefetch(array, index + _AHEAD)
-    prefetch(array, index + _AHEAD + WIDTH // 2)
-
-
-@helper
 def stream(array: Floats, index: int) -> Lanes:
     """`load`, from an array that is read in order and may not be in cache."""
-    _fetch_ahead(array, index)
+    # With several arrays on the go, the processor's own guesses come too late.
+    prefetch(array, index + _AHEAD)
+    prefetch(array, index + _AHEAD + WIDTH // 2)
     return load(array, index)
 
 

@@ -43,6 +43,15 @@ def note(vectors: Floats, base: int, low: int, high: int, outputs: Outputs, row:
 
 
 @helper
+def list_values(
+    vectors: Floats, source: int, low: int, high: int, history: Floats, sign: float, turn: int
+) -> None:
+    """List some slices of the values that a backup's `turn` reads, from the history's end."""
+    if len(history):
+        record(history, len(history) - 1 - turn, sign, vectors, source + MARGIN, low, high)
+
+
+@helper
 def _offset(result: Lanes, offset: Floats, scale: float, state: int) -> Lanes:
     return multiply_add(scale, result, load(offset, state)) if len(offset) else result
 
