@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastil.exact import settling
 from fastil.exact.values import evaluate
 from fastil.kernels import driver
 from fastil.kernels.buffers import WIDTH, Floats, empty, padded, read_only
@@ -49,6 +50,17 @@ def _links(transitions: Transitions) -> Links:
     return Links(*entries, pairs, transitions.successors, NO_POSITIONS, False)
 
 
+def _looks(mdp: MDP) -> Floats:
+    """When `evaluate_batch` sees whether a block has settled. The last look is at the start."""
+    looks, left, steps = [], mdp.horizon, settling.first_look(mdp, mdp.discount)
+    while left:
+        steps = min(steps, left)
+        left -= steps
+        looks.append((steps, *settling.bound_for(mdp, left)))
+        steps = 1 + (mdp.horizon - left) // 4
+    return np.array(looks)
+
+
 def _in_lanes(mdp: MDP, tables: Any, by_state: int, by_action: int) -> Floats:
     """The values of unchecked tables; not finite for those that need a closer look."""
     prepared, transitions = mdp.prepared, mdp.prepared.dynamics[0].transitions
@@ -59,6 +71,8 @@ def _in_lanes(mdp: MDP, tables: Any, by_state: int, by_action: int) -> Floats:
         prepared.costs[0],
         prepared.allowed.forbidden,
         np.array([prepared.start, prepared.final]),
+        _looks(mdp),
+        settling.can_end(mdp),
     )
     work = (3 * mdp.n_states + len(links.successors)) * WIDTH * (mdp.horizon + 8) // 2
     blocks = min(driver.CHUNK_WORK // work, _BATCH_ITEMS // (WIDTH * tables[0].size))
@@ -69,7 +83,7 @@ def _in_lanes(mdp: MDP, tables: Any, by_state: int, by_action: int) -> Floats:
         # Spare lanes repeat the last policy.
         offsets = np.arange(padded(len(part))).clip(max=len(part) - 1) * part[0].size
         batch = Batch(read_only(part.ravel()), offsets.astype(np.uint32), by_state, by_action)
-        arguments = batch, *model, mdp.horizon, mdp.discount, scratch, values[first:]
+        arguments = batch, *model, mdp.discount, scratch, values[first:]
         driver.run(evaluate_batch, arguments, len(offsets) // WIDTH, work * len(offsets) // WIDTH)
     return prepared.sign * values[: len(tables)] + 0.0
 

@@ -7,14 +7,19 @@ Arrays here are padded, and values are costs. Policies have been checked against
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
+import numpy as np
+
 from fastil.exact.chains import Chain, chains_of, legs
+from fastil.exact.settling import Drift, Watch, discounted_count, drift_of
 from fastil.kernels import driver
 from fastil.kernels.backups import policy_backup, quality_backup
-from fastil.kernels.buffers import MARGIN, NO_ROW, NO_ROWS, Floats, empty, zeros
+from fastil.kernels.buffers import MARGIN, NO_ROW, NO_ROWS, WIDTH, Floats, empty, zeros
 from fastil.kernels.collapsing import mean_costs
 from fastil.kernels.detours import FORWARD_TURNS, Detours, detour_sweep
+from fastil.kernels.drift import repeat_rows
 from fastil.kernels.forms import Form, backup_work
 from fastil.kernels.layout import work_of
 from fastil.kernels.patching import patched_sweep
@@ -48,6 +53,15 @@ class _Pass:
     def vector(self) -> Floats:
         """The distribution or the values at `step`, until the pass moves on."""
         return self._vectors[self._parity, MARGIN:-MARGIN]
+
+    def _latest(self) -> tuple[Floats, Floats]:
+        """The vector, and the one before it if the last step was a backup or along a chain."""
+        return self.vector, self._vectors[1 - self._parity, MARGIN:-MARGIN]
+
+    def _repeat(self, history: Floats, sign: float, shifts: Floats) -> None:
+        length = self._vectors.shape[1]
+        arguments = self._vectors, self._parity * length + MARGIN, sign, shifts, history
+        driver.run(repeat_rows, arguments, len(self.vector) // WIDTH, 4 * length, len(history))
 
     def _sweep(
         self,
@@ -111,13 +125,30 @@ class Walk(_Pass):
 
         `chains` are the rule's forward ones.
         """
-        first, self.step = self.step, self.step + steps
-        for begin, end, serving in legs(chains, first, self.step):
+        first, last = self.step, self.step + steps
+        for begin, end, serving in legs(chains, first, last):
             rows = history[begin - first : end - first]
             if serving is None:
                 self._flow(rule, begin, end, total, rows)
+            # Each stretch that settles adds its own error, so only whole passes do.
+            elif serving.changes is None and steps == self.mdp.horizon:
+                self._settle(serving, end, total, history)
             else:
                 self._along(serving, begin, end - begin, NO_ROW, 1.0, total, rows, False, 1.0)
+            self.step = end
+
+    def _settle(self, chain: Chain, end: int, total: Floats, history: Floats) -> None:
+        def take(steps: int) -> None:
+            first, self.step = self.step, self.step + steps
+            rows = history[first : self.step]
+            self._along(chain, first, steps, NO_ROW, 1.0, total, rows, False, 1.0)
+
+        watch = Watch(self.mdp, take, end - self.step, work_of(chain.layout))
+        watch.run(lambda: watch.mass_excess(self._latest), 1.0)
+        if watch.left and len(total):
+            total += watch.left * self.vector
+        if watch.left and len(history):
+            self._repeat(history[self.step : end], 1.0, np.zeros(watch.left))
 
     def _flow(self, rule: Rule, first: int, last: int, total: Floats, history: Floats) -> None:
         for (transitions, _), begin, end in self.mdp.prepared.stretches(first, last):
@@ -172,11 +203,6 @@ class Descent(_Pass):
         final = mdp.prepared.final if values is None else values
         super().__init__(mdp, final, mdp.horizon if step is None else step)
 
-    @property
-    def previous(self) -> Floats:
-        """The values at `step + 1`, once a step has been taken."""
-        return self._vectors[1 - self._parity, MARGIN:-MARGIN]
-
     def _stretches(
         self, steps: int, history: Floats
     ) -> Iterator[tuple[Transitions, int, int, Floats]]:
@@ -219,21 +245,57 @@ class Descent(_Pass):
         costs, steps = self.mdp.prepared.costs, steps or self.step
         self.back_up(lambda form: quality_backup(form, use), costs, steps, NO_ROWS, rule, use)
 
+    def drift(self, left: int) -> Drift:
+        """What the last step says of `left` more like it."""
+        return drift_of(self.mdp, *self._latest(), left)
+
+    def settle(
+        self, take: Callable[[int], None], steps: int, work: int, taken: int = 0
+    ) -> tuple[int, float]:
+        """Take up to `steps` steps, like the last `taken`. Gives those left, and their rate."""
+        watch, rate = Watch(self.mdp, take, steps, work), 0.0
+
+        def excess() -> float:
+            nonlocal rate
+            rate, excess, *_ = self.drift(watch.left)
+            return float(excess)
+
+        watch.run(excess, self.mdp.discount, taken)
+        return watch.left, rate
+
+    def coast(self, steps: int, rate: float, history: Floats) -> None:
+        """Skip `steps` steps that have settled. `history` has a row for each step of the model."""
+        discount, sign = self.mdp.discount, self.mdp.prepared.sign
+        last, self.step = self.step, self.step - steps
+        if len(history):
+            counts = discounted_count(discount, np.arange(steps - 1, -1, -1.0))
+            self._repeat(history[self.step : last], sign, sign * rate * counts + 0.0)
+        self.vector[: self.mdp.n_states] += rate * discounted_count(discount, steps)
+
+    def _descend(self, chain: Chain, offset: Floats, history: Floats, steps: int) -> None:
+        last, self.step = self.step, self.step - steps
+        outputs = NO_ROW, history[self.step : last], True, self.mdp.prepared.sign
+        self._along(chain, last - 1, steps, offset, self.mdp.discount, *outputs)
+
     def follow_to_start(self, rule: Rule, history: Floats = NO_ROWS) -> None:
         mdp, costs = self.mdp, self.mdp.prepared.costs
         chains, varies = chains_of(mdp, rule, forward=False), mdp.payoff_varies
         offset = mean_costs(rule, chains[0].step, costs) if chains and not varies else NO_ROW
-        length = _block_steps(len(self.vector)) if varies else mdp.horizon
         for begin, end, serving in reversed(legs(chains, 0, self.step)):
             if serving is None:
                 self.follow(rule, end - begin, history[begin:end])
-                continue
-            while self.step > begin:
-                last, self.step = self.step, max(begin, self.step - length)
-                if varies:
-                    offset = mean_costs(rule, serving.step, costs[self.step : last])
-                outputs = NO_ROW, history[self.step : last], True, mdp.prepared.sign
-                self._along(serving, last - 1, last - self.step, offset, mdp.discount, *outputs)
+            elif varies:
+                while self.step > begin:
+                    first = max(begin, self.step - _block_steps(len(self.vector)))
+                    offsets = mean_costs(rule, serving.step, costs[first : self.step])
+                    self._descend(serving, offsets, history, self.step - first)
+            elif serving.changes is not None:
+                self._descend(serving, offset, history, end - begin)
+            else:
+                take = partial(self._descend, serving, offset, history)
+                left, rate = self.settle(take, end - begin, work_of(serving.layout))
+                if left:
+                    self.coast(left, rate, history)
 
     def value(self) -> float:
         """J in the user's units, once at step 0."""

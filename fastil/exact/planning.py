@@ -1,14 +1,18 @@
 """Optimal and soft-optimal policies, by backward induction."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from fastil.exact.passes import Descent
 from fastil.exact.pruning import stages
 from fastil.kernels.backups import best_backup, soft_backup
-from fastil.kernels.buffers import NO_ROWS, Floats, empty
+from fastil.kernels.buffers import NO_ROWS, Bytes, Floats, empty
+from fastil.kernels.forms import backup_work
+from fastil.kernels.shortlists import Shortlist
 from fastil.model import inputs, rules
 from fastil.model.mdp import MDP
 from fastil.model.policy import Policy, of_rule, of_tables
@@ -27,13 +31,49 @@ class Solution:
         return f"Solution(value={self.value:.10g}, policy={self.policy!r})"
 
 
+def _take(
+    descent: Descent,
+    history: Floats,
+    actions: Bytes,
+    costs: Floats,
+    shortlist: Shortlist | None,
+    steps: int,
+) -> None:
+    rows = history[descent.step - steps : descent.step]
+    descent.back_up(best_backup, costs, steps, rows, actions, instead=shortlist)
+
+
+def _coast(
+    descent: Descent, take: Callable[[int], None], rate: float, history: Floats, actions: Bytes
+) -> None:
+    """Finish from values that have settled.
+
+    Ties widen as values grow. If that has changed no choice at the start, it has changed none.
+    """
+    left, settled = descent.step, descent.vector.copy()
+    descent.coast(left - 1, rate, history)
+    take(1)
+    if np.array_equal(actions[0], actions[left]):
+        actions[1:left] = actions[0]
+    else:
+        descent.step, descent.vector[:] = left, settled
+        take(left)
+
+
 def _plan(mdp: MDP, descent: Descent, history: Floats) -> Policy:
     kind, shape = rules.action_type(mdp.n_actions), (mdp.horizon, len(descent.vector))
     ensure_room(shape, "solve's policy", "Use a shorter horizon.", np.dtype(kind).itemsize)
     rule = rules.of_actions(empty(*shape, dtype=kind))
+    actions = rule.actions[0]
     for steps, costs, shortlist in stages(descent):
-        rows = history[descent.step - steps : descent.step]
-        descent.back_up(best_backup, costs, steps, rows, rule.actions[0], instead=shortlist)
+        take = partial(_take, descent, history, actions, costs, shortlist)
+        if steps < descent.step or mdp.dynamics_vary or mdp.payoff_varies:
+            take(steps)
+        else:
+            work = backup_work(shortlist or mdp.prepared.dynamics[0].transitions.backups)
+            left, rate = descent.settle(take, steps, work, mdp.horizon - steps)
+            if left:
+                _coast(descent, take, rate, history, actions)
     return of_rule(mdp, rule)
 
 

@@ -1,9 +1,8 @@
 """Leaving out of backward induction the actions that can never again be the best.
 
-If nothing varies with the step, and the last step changed every value by between l and h, the j-th
-step from here changes it by between γ^j l and γ^j h. (An episode that has ended counts as a state
-whose value changes by 0.) In n more steps, no action can then gain more than (h − l) Σ_{j<n} γ^j
-on another. Where the model mixes, or is discounted, that soon rules out most actions.
+If nothing varies with the step, the backward bound of `settling` holds. In n more steps, no action
+can then gain more than (h − l) Σ_{j<n} γ^j on another. Where the model mixes, or is discounted,
+that soon rules out most actions.
 """
 
 from collections.abc import Iterator
@@ -11,12 +10,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastil.exact.passes import Descent
+from fastil.exact.settling import Drift, can_end, discounted_count
 from fastil.kernels.buffers import WIDTH, Floats
 from fastil.kernels.forms import backup_work
 from fastil.kernels.rule import TIE
 from fastil.kernels.shortlists import Shortlist, rank_actions, shortlist
 from fastil.kernels.thinning import ARRANGING_WORK, thin_work
 from fastil.model import rules
+from fastil.model.mdp import MDP
 
 # The fewest steps between two looks at the values.
 LOOK_STEPS = 24
@@ -28,16 +29,13 @@ _ROUNDING = 1e-13
 _NARROWING = 8
 
 
-def slack_of(descent: Descent) -> float:
+def slack_of(mdp: MDP, drift: Drift, left: int) -> float:
     """An action that is further than this behind the best will not even tie with it again."""
-    mdp = descent.mdp
-    values = descent.vector[: mdp.n_states]
-    changes = values - descent.previous[: mdp.n_states]
-    low, high = float(changes.min()), float(changes.max())
-    if mdp.prepared.dynamics[0].stop is not None:
+    low, high = drift.lowest_change, drift.highest_change
+    if can_end(mdp):
         low, high = min(low, 0.0), max(high, 0.0)
-    steps = descent.step if mdp.discount == 1 else min(descent.step, 1 / (1 - mdp.discount))
-    largest = float(np.abs(values).max()) + steps * max(high, -low)
+    steps = 1 + float(discounted_count(mdp.discount, left - 1))
+    largest = max(drift.highest_value, -drift.lowest_value) + steps * max(high, -low)
     return steps * (high - low) + (4 * TIE + steps * _ROUNDING) * largest
 
 
@@ -51,9 +49,9 @@ def pruning_pays(work: int, pruned_work: int, entries: int, steps: int) -> bool:
     return 1.5 * pruned_work < work and (work - pruned_work) * steps > cost
 
 
-def is_worth_ranking(slack: float, ranked_at: float, values: Floats) -> bool:
+def is_worth_ranking(slack: float, ranked_at: float, drift: Drift) -> bool:
     """A slack as wide as the values' own range rules out little."""
-    return bool(slack < min(ranked_at / _NARROWING, np.ptp(values)))
+    return slack < min(ranked_at / _NARROWING, drift.highest_value - drift.lowest_value)
 
 
 def stages(descent: Descent) -> Iterator[tuple[int, Floats, Shortlist | None]]:
@@ -69,8 +67,11 @@ def stages(descent: Descent) -> Iterator[tuple[int, Floats, Shortlist | None]]:
             if not pruning_pays(work, least, fewest, descent.step - steps):
                 break
             yield steps, costs, listed
-            values, slack = descent.vector[: mdp.n_states], slack_of(descent)
-            if not is_worth_ranking(slack, ranked_at, values):
+            drift = descent.drift(descent.step)
+            if not drift.excess:
+                break
+            values, slack = descent.vector[: mdp.n_states], slack_of(mdp, drift, descent.step)
+            if not is_worth_ranking(slack, ranked_at, drift):
                 continue
             ranked_at, every_cost = slack, prepared.barred_costs[0]
             ranking = rank_actions(transitions, every_cost, mdp.discount, values, slack)

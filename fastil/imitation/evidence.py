@@ -86,7 +86,7 @@ class Survey(Evidence):
     def labels(self) -> Floats:
         if self.chosen is None and rules.is_constant(self.expert) and not self._keep:
             visits = self._start_walk().totals(self.under)[None]
-            return sums.tally(self.mdp, [(0, visits)], self.expert, self._shares)
+            return sums.tally(self.mdp, [(0, visits)], self.expert, np.array([1 / self.n_steps]))
         return sums.tally(self.mdp, self._blocks(), self.expert, self._shares)
 
     @lazy

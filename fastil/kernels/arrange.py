@@ -28,7 +28,7 @@ _EVERY_ROW: Indices = np.empty(0, np.int32)
 class Rows(NamedTuple):
     """A CSR matrix in which no row lists an input twice.
 
-    Row `s * ways + a` goes to lane `s % WIDTH` of group `s // WIDTH * ways + a`.
+    Row `s * ways + a` goes to lane `s % WIDTH` of group `group_of(s // WIDTH, a, ways)`.
     """
 
     starts: Indices
@@ -65,7 +65,7 @@ def _entries(rows: Rows, first: int, lane: int) -> tuple[int, int]:
 
 @helper
 def _first_row(rows: Rows, group: int) -> int:
-    return group // rows.ways * WIDTH * rows.ways + group % rows.ways
+    return (group // rows.ways * WIDTH + 1) * rows.ways - 1 - group % rows.ways
 
 
 @helper

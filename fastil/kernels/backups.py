@@ -6,7 +6,7 @@ from fastil.kernels.buffers import WIDTH, Bytes, Floats, Integers
 from fastil.kernels.checks import add_exactly
 from fastil.kernels.compiler import helper, kernel_by_type
 from fastil.kernels.exponentials import exp, log
-from fastil.kernels.forms import Form, depth, own_actions, products, span
+from fastil.kernels.forms import Form, depth, last_span, own_actions, products, span
 from fastil.kernels.primitives import (
     borrow,
     if_less,
@@ -54,7 +54,7 @@ def policy_backup(
             state = piece * WIDTH
             choice = first_choice(rule, moment, state)
             value = spread(0.0)
-            for first in range(0, n_actions, span(layout)):
+            for first in range(last_span(layout, n_actions), -1, -span(layout)):
                 weight = chance(rule, moment, choice, first, state)
                 if span(layout) == 1 and not nonzero_lanes(weight):
                     continue
@@ -85,7 +85,7 @@ def _qualities(
     """Put a slice's Q in `slab`, a vector for each action."""
     _, n_actions, size = costs.shape
     priced = min(step, len(costs) - 1) * n_actions * size + piece * WIDTH
-    for first in range(0, n_actions, span(layout)):
+    for first in range(last_span(layout, n_actions), -1, -span(layout)):
         futures = products(layout, piece, first, n_actions, vectors, source)
         for offset in range(span(layout)):
             action = first + offset
@@ -204,7 +204,7 @@ def best_backup(
             state = piece * WIDTH
             best, choice = spread(np.inf), spread(0.0)
             # Going down, the lowest tie is met last, when the overall best is already known.
-            last = (depth(layout, n_actions, piece) - 1) & -span(layout)
+            last = last_span(layout, depth(layout, n_actions, piece))
             for first in range(last, -1, -span(layout)):
                 futures = products(layout, piece, first, n_actions, vectors, source)
                 for offset in range(span(layout) - 1, -1, -1):

@@ -2,8 +2,8 @@
 
 from fastil.kernels.buffers import WIDTH, Floats
 from fastil.kernels.bundles import TOGETHER, Bundle, bundle_work, four_products
-from fastil.kernels.compiler import helper_by_type
-from fastil.kernels.layout import Layout, product, work_of
+from fastil.kernels.compiler import helper, helper_by_type
+from fastil.kernels.layout import Layout, group_of, product, work_of
 from fastil.kernels.primitives import Lanes, index_at
 from fastil.kernels.shortlists import Shortlist, named
 
@@ -23,13 +23,19 @@ def backup_work(form: Form) -> int:
 def _one_product(
     layout: Layout, piece: int, action: int, n_actions: int, inputs: Floats, base: int
 ) -> tuple[Lanes]:
-    return (product(layout, piece * n_actions + action, inputs, base),)
+    return (product(layout, group_of(piece, action, n_actions), inputs, base),)
 
 
 def _ranked_product(
     shortlist: Shortlist, piece: int, rank: int, ranks: int, inputs: Floats, base: int
 ) -> tuple[Lanes]:
-    return (product(shortlist.layout, piece * ranks + rank, inputs, base),)
+    return (product(shortlist.layout, group_of(piece, rank, ranks), inputs, base),)
+
+
+@helper
+def last_span(form: Form, n_actions: int) -> int:
+    """Where the last `products` of so many actions start. Backups go down from there."""
+    return int((n_actions - 1) & -span(form))
 
 
 def _as_given(form: Form, given: Lanes, piece: int) -> Lanes:

@@ -27,11 +27,15 @@ from fastil.kernels.primitives import (
     load,
     multiply_add,
     pair_at,
+    prefetch,
     spread,
 )
 
 Positions = NDArray[np.uint32]
 NO_POSITIONS: Positions = np.empty(0, np.uint32)
+# With more than this, gathers wait for memory unless their slots are sent for early.
+_UNCACHED_COLUMNS = 1_000_000
+_AHEAD = 32 * WIDTH
 
 
 class Layout(NamedTuple):
@@ -49,6 +53,12 @@ class Layout(NamedTuple):
 def work_of(layout: Layout) -> int:
     """The cost of one product, in multiply-adds. A gather costs about as much as four runs."""
     return WIDTH * (len(layout.slots) + len(layout.bounds) // 3) + 3 * len(layout.columns)
+
+
+@helper
+def group_of(piece: int, action: int, n_actions: int) -> int:
+    """A slice's last action comes first, as planning needs it: memory is slow to read backward."""
+    return (piece + 1) * n_actions - 1 - action
 
 
 @helper
@@ -70,6 +80,10 @@ def product(layout: Layout, group: int, inputs: Floats, base: int) -> Lanes:
         slot = following(slot)
     while slot < end:
         place, listed = pair_at(slots, 2 * slot)
+        if len(columns) > _UNCACHED_COLUMNS:
+            prefetch(weights, place + _AHEAD)
+            prefetch(weights, place + _AHEAD + WIDTH // 2)
+            prefetch(columns, listed + _AHEAD)
         factors, gathered = load(weights, place), gather(inputs, base, columns, listed & -WIDTH)
         if slot < spills:
             total = multiply_add(factors, gathered, total)

@@ -7,6 +7,7 @@ import numpy as np
 from fastil.kernels.buffers import WIDTH, Floats, Indices, Integers
 from fastil.kernels.checks import TOLERANCE
 from fastil.kernels.compiler import helper, kernel
+from fastil.kernels.drift import forecast, no_extremes, widened
 from fastil.kernels.layout import Positions
 from fastil.kernels.primitives import (
     Lanes,
@@ -18,6 +19,7 @@ from fastil.kernels.primitives import (
     load,
     magnitude,
     multiply_add,
+    nonzero_lanes,
     number_at,
     pair_at,
     spread,
@@ -133,13 +135,15 @@ def evaluate_batch(
     costs: Floats,
     forbidden: Floats,
     ends: Floats,
-    horizon: int,
+    looks: Floats,
+    can_end: bool,
     discount: float,
     scratch: Floats,
     out: Floats,
 ) -> None:
     """`ends` holds the start and the final costs. A faulty policy's value is infinite.
 
+    Each of the `looks` gives the steps to take, then `ahead` and `tolerance` for a `forecast`.
     A worker's row of `scratch` has vectors for 3 S states and for the links.
     """
     plan, batch, links, costs, forbidden, scratch = borrow(
@@ -157,14 +161,24 @@ def evaluate_batch(
             read, write = vectors, vectors + n_states * WIDTH
             for state in range(n_states):
                 store(scratch, read + state * WIDTH, spread(ends[1, state]))
-            for _ in range(horizon):
-                # Written twice, so that each is compiled without the other's branch.
-                if links.is_collapsed:
-                    _step(links, scratch, read, write, state_costs, discount, True)
-                else:
-                    _step(links, scratch, read, write, state_costs, discount, False)
-                read, write = write, read
-            value = spread(0.0)
-            for state in range(n_states):
-                value = multiply_add(ends[0, state], load(scratch, read + state * WIDTH), value)
+            value, excess = spread(0.0), spread(1.0)
+            for look in range(len(looks)):
+                for _ in range(int(looks[look, 0])):
+                    # Written twice, so that each is compiled without the other's branch.
+                    if links.is_collapsed:
+                        _step(links, scratch, read, write, state_costs, discount, True)
+                    else:
+                        _step(links, scratch, read, write, state_costs, discount, False)
+                    read, write = write, read
+                extremes, so_far, ahead = no_extremes(), spread(0.0), looks[look, 1]
+                for state in range(n_states):
+                    new = load(scratch, read + state * WIDTH)
+                    extremes = widened(extremes, new, load(scratch, write + state * WIDTH))
+                    so_far = multiply_add(ends[0, state], new, so_far)
+                rate, error = forecast(extremes, can_end, ahead, looks[look, 2])
+                # A policy keeps its value once it has settled, whatever its neighbours do.
+                value = if_less(0.0, excess, multiply_add(ahead, rate, so_far), value)
+                excess = if_less(0.0, excess, error, excess)
+                if not nonzero_lanes(excess):
+                    break
             store(out, block * WIDTH, if_less(faults, 0.5, value, np.inf))

@@ -39,22 +39,34 @@ def load_clipped(array: Floats, index: int, stride: int, count: int) -> Lanes:
 
 @subroutine
 def record(
-    rows: Floats, row: int, sign: float, source: Floats, base: int, low: int, high: int
+    rows: Floats,
+    row: int,
+    sign: float,
+    shift: float,
+    source: Floats,
+    base: int,
+    low: int,
+    high: int,
 ) -> None:
-    """Copy slices `low` to `high` of the vector at `base`, which has a margin, into a row."""
+    """Put sign · x + shift in a row, for slices `low` to `high` of the x at `base`.
+
+    That vector must have a margin.
+    """
     length = rows.shape[1]
     state, end, first = low * WIDTH, min(high * WIDTH, length), row * length
     count = min(end - state, -(np.int64(rows.ctypes.data) + 8 * (first + state)) % CACHE_LINE // 8)
     if count:
-        store_first(rows, first + state, multiply_add(sign, load(source, base + state), 0.0), count)
+        store_first(
+            rows, first + state, multiply_add(sign, load(source, base + state), shift), count
+        )
         state += count
     while state + WIDTH <= end:
-        lanes = multiply_add(sign, load(source, base + state), 0.0)
+        lanes = multiply_add(sign, load(source, base + state), shift)
         if rows.size < UNCACHED_ITEMS:
             store(rows, first + state, lanes)
         else:
             store_past_cache(rows, first + state, lanes)
         state += WIDTH
     if state < end:
-        lanes = multiply_add(sign, load(source, base + state), 0.0)
+        lanes = multiply_add(sign, load(source, base + state), shift)
         store_first(rows, first + state, lanes, end - state)

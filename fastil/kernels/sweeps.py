@@ -39,7 +39,7 @@ def note(vectors: Floats, base: int, low: int, high: int, outputs: Outputs, row:
         for state in range(low * WIDTH, high * WIDTH, WIDTH):
             store(total, state, load(total, state) + load(vectors, base + state))
     if len(history):
-        record(history, row, sign, vectors, base, low, high)
+        record(history, row, sign, 0.0, vectors, base, low, high)
 
 
 @helper
@@ -48,7 +48,7 @@ def list_values(
 ) -> None:
     """List some slices of the values that a backup's `turn` reads, from the history's end."""
     if len(history):
-        record(history, len(history) - 1 - turn, sign, vectors, source + MARGIN, low, high)
+        record(history, len(history) - 1 - turn, sign, 0.0, vectors, source + MARGIN, low, high)
 
 
 @helper

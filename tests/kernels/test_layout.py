@@ -47,7 +47,7 @@ def unpack(layout, n_states, ways=1):
             first = listed - listed % WIDTH
             inputs = listed + lanes if kind == "run" else layout.columns[first + lanes]
             np.add.at(matrix, (piece * WIDTH + lane, way, inputs), layout.weights[weights + lanes])
-    return matrix.reshape(-1, length), kinds
+    return matrix[:, ::-1].reshape(-1, length), kinds
 
 
 def assert_holds(unpacked, matrix):

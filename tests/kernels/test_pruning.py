@@ -5,7 +5,8 @@ import pytest
 from scipy import sparse
 
 import fastil as il
-from fastil.exact import pruning
+from fastil.exact import passes, pruning
+from fastil.exact.settling import drift_of
 from tests.kernels.test_paths import SCHEDULES, force_schedule
 from tests.oracles import dense
 from tests.oracles.cases import assert_close, random_case
@@ -13,13 +14,14 @@ from tests.oracles.cases import assert_close, random_case
 
 @pytest.fixture
 def depths(monkeypatch):
-    """Prune at every look, and list how deep each shortlist goes."""
+    """Prune at every look, never settle, and list how deep each shortlist goes."""
     found, shortlist = [], pruning.shortlist
 
     def noted(transitions, ranking, kind):
         found.append(ranking.depths.max())
         return shortlist(transitions, ranking, kind)
 
+    monkeypatch.setattr(passes, "drift_of", lambda *given: drift_of(*given)._replace(excess=9.0))
     monkeypatch.setattr(pruning, "LOOK_STEPS", 1)
     monkeypatch.setattr(pruning, "LOOK_WORK", 0)
     monkeypatch.setattr(pruning, "pruning_pays", lambda work, pruned, entries, steps: steps > 0)
@@ -79,9 +81,11 @@ def test_shortlists_of_more_actions_than_fit_in_a_byte(depths):
     assert depths[-1] == n_states
 
 
-def test_a_large_random_model_is_pruned_by_default_and_agrees_with_scipy(monkeypatch):
+def test_a_large_random_model_is_pruned_and_settles_by_default_and_agrees_with_scipy(monkeypatch):
     made, shortlist = [], pruning.shortlist
     monkeypatch.setattr(pruning, "shortlist", lambda *given: made.append(1) or shortlist(*given))
+    coasted, coast = [], passes.Descent.coast
+    monkeypatch.setattr(passes.Descent, "coast", lambda *given: coasted.append(1) or coast(*given))
     rng, n_states, n_actions, horizon = np.random.default_rng(0), 3_000, 6, 200
     rows = np.arange(n_states * n_actions).repeat(4)
     chances = rng.dirichlet(np.ones(4), n_states * n_actions).ravel()
@@ -94,3 +98,4 @@ def test_a_large_random_model_is_pruned_by_default_and_agrees_with_scipy(monkeyp
         np.testing.assert_array_equal(solution.policy.actions[step], qualities.argmin(axis=1))
         assert_close(solution.values[step], values)
     assert made
+    assert coasted

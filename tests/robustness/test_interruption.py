@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import fastil as il
+from fastil.exact import settling
 from fastil.kernels.compiler import on_compile
 from tests.robustness.calls import all_answers, large_answers, large_model
 from tests.robustness.processes import run_apart
@@ -50,6 +51,12 @@ def seconds_to_stop(call, mdp):
         return time.thread_time() - begun - DELAY
 
 
+def interrupt_each_call_without_settling():
+    """These models mix, so by default their long sweeps end early."""
+    settling.first_look = lambda *_: LONGEST
+    interrupt_each_call()
+
+
 def interrupt_each_call():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     all_answers()
@@ -60,8 +67,9 @@ def interrupt_each_call():
         assert large_answers(mdp, il.Tabular()) == before
 
 
-def test_ctrl_c_stops_each_call_within_a_second_and_leaves_the_objects_usable():
-    assert run_apart(interrupt_each_call) == ""
+@pytest.mark.parametrize("script", [interrupt_each_call, interrupt_each_call_without_settling])
+def test_ctrl_c_stops_each_call_within_a_second_and_leaves_the_objects_usable(script):
+    assert run_apart(script) == ""
 
 
 def interrupt_compiling():
