@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from fastil.exact import stand_ins
 from fastil.exact.chains import Chain, chains_of, legs
 from fastil.exact.settling import Drift, Watch, discounted_count, drift_of
 from fastil.kernels import driver
@@ -164,21 +165,25 @@ class Walk(_Pass):
             work, reach = work_of(layout) + self._pairs.size, transitions.slice_reach
             driver.run(flow_sweep, arguments, transitions.slices, work, steps + 1, reach)
 
-    def finish(self, rule: Rule, total: Floats = NO_ROW, history: Floats = NO_ROWS) -> None:
-        """Walk from the start to the horizon."""
-        self.follow(rule, self.mdp.horizon, total, history, chains_of(self.mdp, rule, forward=True))
+    def _finish(self, rule: Rule, width: int) -> Floats:
+        """Walk from the start to the horizon. Gives rows of `width`, or their sum if that is 0."""
+        mdp, size = self.mdp, len(self.vector)
+        if stand_in := stand_ins.for_the_start(mdp, rule):
+            walk = Walk(stand_in.mdp)
+            found = walk._finish(stand_in.copy(rule), min(width, len(walk.vector)))
+            self.step, self.vector[:] = walk.step, stand_in.restored(walk.vector, size)
+            return stand_in.restored(found, width or size)
+        total, history = (NO_ROW, empty(mdp.horizon, width)) if width else (zeros(size), NO_ROWS)
+        self.follow(rule, mdp.horizon, total, history, chains_of(mdp, rule, forward=True))
+        return history if width else total
 
     def totals(self, rule: Rule) -> Floats:
         """Σ_t d_t, from the start to the horizon."""
-        total = zeros(len(self.vector))
-        self.finish(rule, total)
-        return total
+        return self._finish(rule, 0)
 
     def distributions(self, rule: Rule, width: int) -> Floats:
         """Every d_t, in rows of `width`: S, or padded S."""
-        rows = empty(self.mdp.horizon, width)
-        self.finish(rule, history=rows)
-        return rows
+        return self._finish(rule, width)
 
     def blocks(self, rule: Rule) -> Iterator[tuple[int, Floats]]:
         """Each block's first step and its distributions, in a buffer that the next one reuses."""

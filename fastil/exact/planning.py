@@ -7,11 +7,13 @@ from functools import partial
 
 import numpy as np
 
+from fastil.exact import stand_ins
 from fastil.exact.passes import Descent
 from fastil.exact.pruning import stages
 from fastil.kernels.backups import best_backup, soft_backup
 from fastil.kernels.buffers import NO_ROWS, Bytes, Floats, empty
 from fastil.kernels.forms import backup_work
+from fastil.kernels.rule import Rule
 from fastil.kernels.shortlists import Shortlist
 from fastil.model import inputs, rules
 from fastil.model.mdp import MDP
@@ -60,7 +62,7 @@ def _coast(
         take(left)
 
 
-def _plan(mdp: MDP, descent: Descent, history: Floats) -> Policy:
+def _plan(mdp: MDP, descent: Descent, history: Floats) -> Rule:
     kind, shape = rules.action_type(mdp.n_actions), (mdp.horizon, len(descent.vector))
     ensure_room(shape, "solve's policy", "Use a shorter horizon.", np.dtype(kind).itemsize)
     rule = rules.of_actions(empty(*shape, dtype=kind))
@@ -74,7 +76,7 @@ def _plan(mdp: MDP, descent: Descent, history: Floats) -> Policy:
             left, rate = descent.settle(take, steps, work, mdp.horizon - steps)
             if left:
                 _coast(descent, take, rate, history, actions)
-    return of_rule(mdp, rule)
+    return rule
 
 
 def _plan_softly(mdp: MDP, descent: Descent, history: Floats, temperature: float) -> Policy:
@@ -99,11 +101,16 @@ def solve(mdp: MDP, temperature: float = 0, keep_values: bool = True) -> Solutio
     if keep_values:
         ensure_room((mdp.horizon + 1, mdp.n_states), "solve's values", "Pass keep_values=False.")
         values = empty(mdp.horizon + 1, mdp.n_states)
-    descent = Descent(mdp)
+    stand_in = None if temperature else stand_ins.for_every_state(mdp)
+    descent = Descent(stand_in.mdp if stand_in else mdp)
     if temperature:
         policy = _plan_softly(mdp, descent, values[1:], temperature)
     else:
-        policy = _plan(mdp, descent, values[1:])
+        policy = of_rule(mdp, _plan(descent.mdp, descent, values[1:]))
     if keep_values:
         values[0] = descent.user_values()
+    if stand_in:
+        size = len(descent.vector)
+        stand_in.restored(rules.actions_of(policy.rule, size), size)
+        values = stand_in.restored(values, mdp.n_states) if keep_values else values
     return Solution(policy, descent.value(), values if keep_values else None)

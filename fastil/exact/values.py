@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fastil.exact import sums
+from fastil.exact import stand_ins, sums
 from fastil.exact.passes import Descent, Walk
 from fastil.kernels.buffers import NO_ROWS, Floats, empty, zeros
 from fastil.kernels.rule import Rule
@@ -16,6 +16,8 @@ from fastil.support.memory import ensure_room
 
 
 def value_of(mdp: MDP, rule: Rule) -> float:
+    if stand_in := stand_ins.for_the_start(mdp, rule):
+        return value_of(stand_in.mdp, stand_in.copy(rule))
     descent = Descent(mdp)
     descent.follow_to_start(rule)
     return descent.value()
@@ -30,6 +32,12 @@ def state_values(mdp: MDP, policy: Policy) -> Floats:
     """The `(T+1, S)` values, each discounted from its own step on. Row T is `final`."""
     rule = rule_of(mdp, policy)
     ensure_room((mdp.horizon + 1, mdp.n_states), "state_values", "evaluate stores no values.")
+    return _values_of(mdp, rule)
+
+
+def _values_of(mdp: MDP, rule: Rule) -> Floats:
+    if stand_in := stand_ins.for_every_state(mdp, rule):
+        return stand_in.restored(_values_of(stand_in.mdp, stand_in.copy(rule)), mdp.n_states)
     values = empty(mdp.horizon + 1, mdp.n_states)
     descent = Descent(mdp)
     descent.follow_to_start(rule, values[1:])

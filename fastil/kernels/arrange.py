@@ -14,6 +14,7 @@ from fastil.kernels.primitives import (
     index_at,
     number_at,
     pair_at,
+    prefetch,
     put,
     signed_at,
 )
@@ -49,6 +50,14 @@ def row_product(rows: Rows, row: int, inputs: Floats, base: int) -> float:
         total += number_at(rows.values, entry) * factor
         entry = following(entry)
     return total
+
+
+@helper
+def send_for(rows: Rows, row: int) -> None:
+    entry = index_at(rows.starts, row)
+    prefetch(rows.inputs, entry)
+    prefetch(rows.values, entry)
+    prefetch(rows.values, index_at(rows.starts, row + 1) - 1)
 
 
 @helper

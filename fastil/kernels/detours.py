@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastil.kernels.arrange import send_for
 from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Integers
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.layout import Layout
 from fastil.kernels.patching import LISTED, list_changes
-from fastil.kernels.picking import Picks, picked_row, picked_value, push, send_for
+from fastil.kernels.picking import Picks, picked_row, picked_value, push
 from fastil.kernels.primitives import (
     borrow,
     count_bits,

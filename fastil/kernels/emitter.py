@@ -114,7 +114,10 @@ class Emitter(NamedTuple):
 
 
 def primitive(result: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Make an emitting function callable from kernels. No `result` means its argument's type."""
+    """Make an emitting function callable from kernels.
+
+    `result` is its type, or a function of its first argument's type.
+    """
 
     def decorate(emit: Callable[..., Any]) -> Any:
         def generate(context: Any, builder: Any, signature: Any, codes: Any) -> Any:
@@ -123,7 +126,9 @@ def primitive(result: Any) -> Callable[[Callable[..., Any]], Any]:
 
         @functools.wraps(emit)
         def typed(_: Any, *kinds: Any) -> Any:
-            return (kinds[0] if result is None else result)(*kinds), generate
+            return (result if isinstance(result, types.Type) else result(kinds[0]))(
+                *kinds
+            ), generate
 
         return intrinsic(typed)
 

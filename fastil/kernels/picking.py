@@ -6,7 +6,7 @@ This needs no layout, and its cost does not grow with the number of actions. Buf
 
 from typing import NamedTuple
 
-from fastil.kernels.arrange import Rows, row_product
+from fastil.kernels.arrange import Rows, row_product, send_for
 from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Integers
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.forms import backup_work
@@ -16,7 +16,6 @@ from fastil.kernels.primitives import (
     index_at,
     number_at,
     pair_at,
-    prefetch,
     put,
     spread,
     store,
@@ -65,14 +64,6 @@ def _action(picks: Picks, step: int, state: int) -> int:
 @helper
 def picked_row(picks: Picks, step: int, state: int) -> int:
     return int(state * picks.costs.shape[1] + _action(picks, step, state))
-
-
-@helper
-def send_for(rows: Rows, row: int) -> None:
-    entry = index_at(rows.starts, row)
-    prefetch(rows.inputs, entry)
-    prefetch(rows.values, entry)
-    prefetch(rows.values, index_at(rows.starts, row + 1) - 1)
 
 
 @helper

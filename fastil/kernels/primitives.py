@@ -33,7 +33,7 @@ def _without_owner(emit: Emitter, kind: Any, code: Any) -> Any:
     return code
 
 
-@primitive(None)
+@primitive(lambda kind: kind)
 def borrow(emit: Emitter, arguments: Value) -> Any:
     """A kernel's arguments, with arrays that are not reference counted: the caller keeps them.
 
@@ -74,7 +74,7 @@ def following(emit: Emitter, index: Value) -> Any:
     return emit.opaque(emit.builder.add(emit.cast(index, types.int64), INT64(1)))
 
 
-@primitive(types.float64)
+@primitive(lambda kind: kind.dtype)
 def number_at(emit: Emitter, array: Value, index: Value) -> Any:
     return emit.builder.load(emit.address(array, index))
 

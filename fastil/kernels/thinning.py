@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastil.kernels.arrange import Rows, arrange
+from fastil.kernels.arrange import Rows, arrange, send_for
 from fastil.kernels.buffers import Floats, Indices
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.layout import Layout, work_of
-from fastil.kernels.picking import ROWS_AHEAD, send_for
+from fastil.kernels.picking import ROWS_AHEAD
 from fastil.kernels.primitives import borrow, following, index_at, number_at, prefetch, put
 from fastil.kernels.transitions import Transitions
 

@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fastil.kernels import neighbourhoods
 from fastil.kernels.arrange import Rows, arrange, arrange_pattern
 from fastil.kernels.buffers import WIDTH, Floats, Indices, padded
 from fastil.kernels.bundles import Bundle, bundle_actions, whole_fours
 from fastil.kernels.compiler import kernel
 from fastil.kernels.layout import Layout, Positions
+from fastil.kernels.neighbourhoods import Graph
 from fastil.kernels.primitives import index_at, put
 from fastil.kernels.sampling import running_sums
+from fastil.kernels.selecting import select_matrix
 from fastil.support.lazy import lazy
 
 # A bundle pays while it has no more than this many weights for each entry.
@@ -65,7 +68,7 @@ class Pattern:
 
 
 class Transitions:
-    """A checked `(S*A, S)` matrix in canonical CSR form, with 32-bit indices.
+    """A checked `(S*A, S)` matrix in CSR form, with 32-bit indices and no entry twice.
 
     `reach` is the furthest that any transition moves, in states.
     """
@@ -80,6 +83,32 @@ class Transitions:
         self.size = padded(self.n_states)
         self.slices = self.size // WIDTH
         self.slice_reach = -(-reach // WIDTH)
+
+    @lazy
+    def graph(self) -> Graph:
+        return Graph(np.ascontiguousarray(self.starts[:: self.n_actions]), self.successors)
+
+    def entries_of(self, states: Indices) -> int:
+        return int((self.graph.starts[1:].take(states) - self.graph.starts.take(states)).sum())
+
+    def among(self, states: Indices) -> "Transitions":
+        """A copy with only `states`, in that order. Transitions to others are left out."""
+        most = self.entries_of(states)
+        return Transitions(*select_matrix(self.rows, self.n_actions, states, most))
+
+    @lazy
+    def renumbered(self) -> tuple["Transitions", Indices] | None:
+        """A copy with neighbours close together, and its states, if that is much better."""
+        is_far = self.slice_reach * WIDTH >= neighbourhoods.CACHED_STATES
+        if not is_far or not neighbourhoods.is_scrambled(self.graph):
+            return None
+        # Through a copy, so that links that no layout of this order will need are not kept.
+        linked = Transitions(self.matrix, 0)
+        both_ways = Graph(*linked.departures[:2]), Graph(*linked.arrivals[:2])
+        states = neighbourhoods.local_order(*both_ways)
+        ordered = self.among(states)
+        ordered.__dict__["renumbered"] = None
+        return (ordered, states) if neighbourhoods.is_better(ordered.graph, self.graph) else None
 
     @lazy
     def bundle(self) -> Bundle | None:

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastil.kernels.buffers import Flags, Floats, Integers, pad, read_only
-from fastil.model import inputs, listings
+from fastil.kernels.buffers import Flags, Floats, Indices, Integers, pad, read_only
+from fastil.model import inputs, listings, subsets
 from fastil.model.dynamics import Dynamics, check_dynamics, read_matrix
 from fastil.model.names import Names, counted, read_names
 from fastil.model.payoffs import SIGNS, Payoff
@@ -254,9 +254,30 @@ class MDP(Frozen):
             prepared = dataclasses.replace(
                 prepared, start=_read_start(start, self.n_states, self.names)
             )
-        result = object.__new__(type(self))
-        result._fill(prepared, self.names, horizon, self.discount if discount is None else discount)
+        return self._of(
+            prepared, self.names, horizon, self.discount if discount is None else discount
+        )
+
+    @classmethod
+    def _of(cls, prepared: Prepared, names: Names, horizon: int, discount: float) -> Self:
+        result = object.__new__(cls)
+        result._fill(prepared, names, horizon, discount)
         return result
+
+    def _on(self, subset: tuple[Prepared, Indices] | None) -> tuple["MDP", Indices] | None:
+        if subset is None:
+            return None
+        return MDP._of(subset[0], Names(None, None, None), self.horizon, self.discount), subset[1]
+
+    @lazy
+    def reachable(self) -> tuple["MDP", Indices] | None:
+        """For fastil's own use: see `subsets`."""
+        return self._on(subsets.reachable(self.prepared, self.horizon))
+
+    @lazy
+    def renumbered(self) -> tuple["MDP", Indices] | None:
+        """For fastil's own use: see `subsets`."""
+        return self._on(subsets.renumbered(self.prepared, self.horizon))
 
     def as_step(self, step: Any) -> int:
         """`step`, checked to be one of this model's."""

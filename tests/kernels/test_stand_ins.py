@@ -1,0 +1,140 @@
+"""A copy of a model on fewer states, or in another order, gives the model's own answers."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.sparse import csgraph
+
+import fastil as il
+from fastil.exact import stand_ins
+from fastil.kernels import neighbourhoods
+from fastil.kernels.neighbourhoods import Graph, local_order, reached
+from fastil.model import subsets
+from tests.kernels.test_paths import KINDS, SCHEDULES, answers, force_schedule
+from tests.oracles import dense
+from tests.oracles.cases import assert_close, random_case
+
+
+@pytest.fixture
+def renumbering(monkeypatch):
+    monkeypatch.setattr(subsets, "RENUMBERED_STEPS", 1)
+    monkeypatch.setattr(neighbourhoods, "CACHED_STATES", 0)
+    monkeypatch.setattr(neighbourhoods, "is_scrambled", lambda _: True)
+    monkeypatch.setattr(neighbourhoods, "is_better", lambda *_: True)
+
+
+@pytest.fixture
+def trimming(monkeypatch):
+    for name in "REACHED_STATES", "REACHED_WORK":
+        monkeypatch.setattr(subsets, name, 0)
+    for name in "REACHED_SHARE", "LONG_REACHED_SHARE":
+        monkeypatch.setattr(subsets, name, 1)
+
+
+def check(monkeypatch, seed, copy, **features):
+    plain = None
+    for schedule in SCHEDULES:
+        with monkeypatch.context() as patch:
+            force_schedule(patch, schedule)
+            case = random_case(seed, payoff_by="action", **features)
+            found, expected = zip(*answers(case, KINDS[seed % len(KINDS)]), strict=True)
+        plain = plain or found
+        for ours, before, theirs in zip(found, plain, expected, strict=True):
+            assert_close(ours, theirs)
+            np.testing.assert_array_equal(ours, before)
+        assert vars(case.mdp)[copy]
+
+
+@pytest.mark.parametrize("seed", range(len(KINDS)))
+def test_renumbered_states(seed, renumbering, monkeypatch):
+    sizes = {"n_states": (1, 15, 16, 17, 49, 130), "horizon": (4, 9, 21)}
+    check(monkeypatch, seed, "renumbered", **sizes, per_step=())
+
+
+@pytest.mark.parametrize("seed", range(len(KINDS)))
+@pytest.mark.parametrize("is_renumbered", [False, True])
+def test_only_the_states_in_reach(seed, is_renumbered, trimming, request, monkeypatch):
+    if is_renumbered:
+        request.getfixturevalue("renumbering")
+    sizes = {"n_states": (128, 150), "horizon": (1, 2, 5, 9), "successors": "banded"}
+    check(monkeypatch, seed, "reachable", **sizes, spread_start=False, per_step=[(), ("payoff",)])
+
+
+@pytest.mark.parametrize("algorithm", [il.supervised, il.smile, il.dagger])
+def test_training_reads_the_final_states_from_a_stand_in(algorithm, trimming, renumbering):
+    shape = {"n_states": 150, "horizon": 9, "successors": "banded", "per_step": ()}
+    case = random_case(0, **shape, spread_start=False, final=True, discount=1.0, stop=False)
+    expert, taught = case.policy("varying deterministic")
+    run = algorithm(case.mdp, expert, il.Noisy(il.Tabular(), 0.1), certify=True)
+    assert_close(run.value, dense.evaluate(case.twin, run.policy.probabilities(case.mdp)))
+    assert_close(run.expert_value, dense.evaluate(case.twin, taught))
+    assert case.mdp.reachable
+
+
+def test_more_actions_than_fit_in_a_byte(renumbering):
+    n_states, n_actions, rng = 18, 300, np.random.default_rng(0)
+    matrix = sparse.eye_array(n_states, format="csr")[rng.integers(18, size=n_states * n_actions)]
+    best = rng.integers(256, n_actions, n_states)
+    mdp = il.MDP(matrix, cost=1.0 + (np.arange(n_actions) != best[:, None]), start=0, horizon=4)
+    policy = il.solve(mdp).policy
+    assert (policy.actions == best).all()
+    assert il.evaluate(mdp, policy) == 4
+
+
+def test_a_policy_that_is_too_large_is_not_copied(trimming, renumbering, monkeypatch):
+    case = random_case(0, n_states=150, successors="banded", spread_start=False, per_step=())
+    rule = case.policy("varying deterministic")[0].rule
+    assert stand_ins.for_the_start(case.mdp, rule)
+    monkeypatch.setattr(stand_ins, "COPIED_BYTES", 1)
+    assert not stand_ins.for_the_start(case.mdp, rule)
+
+
+def graph_of(matrix):
+    return Graph(matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_searches_agree_with_scipys_distances(seed):
+    rng = np.random.default_rng(seed)
+    matrix = sparse.csr_array(rng.random((60, 60)) < rng.choice([0, 0.01, 0.03, 0.2]))
+    sources, steps = np.unique(rng.integers(60, size=3)), int(rng.integers(1, 6))
+    distances = csgraph.dijkstra(matrix, indices=sources, unweighted=True, min_only=True)
+    expected = np.flatnonzero(distances <= steps)
+    found = reached(graph_of(matrix), sources, steps, len(expected) + 1)
+    np.testing.assert_array_equal(found, expected)
+    assert reached(graph_of(matrix), sources, steps, len(expected)) is None
+    order = local_order(graph_of(matrix), graph_of(matrix.T.tocsr()))
+    np.testing.assert_array_equal(np.sort(order), np.arange(60))
+
+
+def ring(order, **others):
+    """State `order[i]` goes to the next one in `order`, or to one of two others nearby."""
+    n_states = len(order)
+    successors = np.stack([np.roll(order, shift) for shift in (-1, 1, -40)], axis=1)
+    entries = np.tile([0.5, 0.25, 0.25], n_states), (order.repeat(3), successors.ravel())
+    cost = np.empty(n_states)
+    cost[order] = np.arange(n_states) % 7
+    return il.MDP(sparse.csr_array(entries), cost=cost, **others)
+
+
+def test_a_large_shuffled_model_is_renumbered_by_default():
+    n_states = 40_000
+    order, start = np.random.default_rng(0).permutation(n_states), np.arange(n_states) % 3.0
+    start /= start.sum()
+    tidy = ring(np.arange(n_states), start=start, horizon=30)
+    shuffled = ring(order, start=start[np.argsort(order)], horizon=30)
+    for work in il.state_distributions, il.state_values:
+        found, expected = (work(mdp, il.Policy.uniform(mdp)) for mdp in (shuffled, tidy))
+        np.testing.assert_allclose(found[:, order], expected, rtol=1e-13)
+    assert shuffled.renumbered
+    assert not tidy.renumbered
+
+
+def test_a_large_model_from_one_state_is_trimmed_by_default():
+    mdp = ring(np.arange(200_000), start=77, horizon=50)
+    policy, matrix, masses = il.Policy.uniform(mdp), mdp.transitions_at(), [mdp.start]
+    for _ in range(49):
+        masses.append(masses[-1] @ matrix)
+    np.testing.assert_allclose(il.state_distributions(mdp, policy), masses, rtol=1e-13)
+    assert_close(il.evaluate(mdp, policy), sum(masses) @ mdp.payoff_at()[:, 0])
+    assert mdp.reachable[0].n_states < 2_100
