@@ -127,6 +127,10 @@ class Walk(_Pass):
         `chains` are the rule's forward ones.
         """
         first, last = self.step, self.step + steps
+        if not chains:
+            self.step = last
+            self._flow(rule, first, last, total, history)
+            return
         for begin, end, serving in legs(chains, first, last):
             rows = history[begin - first : end - first]
             if serving is None:
@@ -162,7 +166,7 @@ class Walk(_Pass):
                 self._pairs = zeros(2, transitions.n_actions * transitions.size + 2 * MARGIN)
             layout, vectors = transitions.flows, (self._pairs, self._vectors, self._parity)
             arguments = layout, *vectors, rule, begin, steps, *outputs
-            work, reach = work_of(layout) + self._pairs.size, transitions.slice_reach
+            work, reach = transitions.flow_work, transitions.slice_reach
             driver.run(flow_sweep, arguments, transitions.slices, work, steps + 1, reach)
 
     def _finish(self, rule: Rule, width: int) -> Floats:
@@ -213,8 +217,7 @@ class Descent(_Pass):
     ) -> Iterator[tuple[Transitions, int, int, Floats]]:
         """Go down `steps` steps, giving each stretch's dynamics, first step, end and history."""
         last, self.step = self.step, self.step - steps
-        stretches = [*self.mdp.prepared.stretches(self.step, last)]
-        for (transitions, _), begin, end in reversed(stretches):
+        for (transitions, _), begin, end in reversed(self.mdp.prepared.stretches(self.step, last)):
             yield transitions, begin, end, history[begin - self.step : end - self.step]
 
     def back_up(

@@ -108,7 +108,7 @@ class Watch:
             taken, distance = total - self.left, math.log(now)
             speed = (seen - distance) / (taken - seen_at)
             if distance < 3 * taken * speed:
-                gap = max(taken // 8, math.ceil(distance / speed))
+                gap = max(taken // 16, math.ceil(distance / speed + self._steps_per_look))
                 worthwhile = 1 + int(2 * self._steps_per_look)
             else:
                 gap, worthwhile = max(3 * taken, patience), patience

@@ -11,7 +11,17 @@ from fastil.exact import sums
 from fastil.exact.passes import Walk
 from fastil.exact.sampling import answers, sample
 from fastil.exact.values import value_of
-from fastil.kernels.buffers import MARGIN, NO_ROWS, Flags, Floats, Integers, empty, pad, zeros
+from fastil.kernels.buffers import (
+    MARGIN,
+    NO_ROWS,
+    Flags,
+    Floats,
+    Integers,
+    empty,
+    pad,
+    supply,
+    zeros,
+)
 from fastil.kernels.fitting import expected_loss
 from fastil.kernels.reductions import inner
 from fastil.kernels.rule import Rule, table_at
@@ -132,6 +142,7 @@ class Surveyor:
             ends = np.empty((3, transitions.size))
             ends[:, self._numbers] = prepared.start, prepared.final, prepared.start
             tables = prepared.costs[0], table_at(expert, 0, *self._shape)
+            self._labels = supply(*self._shape)
             self._survey_chain = functools.partial(
                 survey_chain,
                 tuple(pattern.layout._replace(weights=zeros(len(pattern.layout.weights)))),
@@ -148,7 +159,7 @@ class Surveyor:
         mdp, (n_actions, size) = self._mdp, self._shape
         survey = Survey(mdp, self._expert, under, None, keep)
         if self._is_quick and rules.is_constant(under):
-            labels, rows = np.empty(self._shape), empty(mdp.horizon, size) if keep else NO_ROWS
+            labels, rows = next(self._labels), empty(mdp.horizon, size) if keep else NO_ROWS
             cost = self._survey_chain(table_at(under, 0, n_actions, size), labels, rows)
             if keep:
                 survey.distributions = rows.take(self._numbers, 1) if self._is_renumbered else rows

@@ -64,11 +64,12 @@ class _BuiltIn(ABC):
 
 def _fit_table(learner: Any, examples: Examples, table: Floats) -> None:
     # A subclass, or an instance, may have a `fit` of its own.
-    if getattr(learner.fit, "__func__", None) is _BuiltIn.fit:
-        learner.fit.__self__._fill(examples, table)
+    fit = learner.fit
+    if getattr(fit, "__func__", None) is _BuiltIn.fit:
+        fit.__self__._fill(examples, table)
         return
     choices, name = examples.choices, f"What {type(learner).__name__}.fit returned"
-    fitted = inputs.as_floats(learner.fit(examples), name)
+    fitted = inputs.as_floats(fit(examples), name)
     inputs.expect_shape(fitted, choices.flags.shape, name, "probabilities by state and action")
     rules.copy_checked(fitted, table[None], name)
     if not choices.is_everything:
@@ -81,7 +82,7 @@ def fit_policy(learner: Learner, examples: Examples, tables: Floats | None = Non
     Its one table is its own, or is kept in `tables`.
     """
     choices = examples.choices
-    tables = np.empty((1, *examples.label_table.shape)) if tables is None else tables
+    tables = empty(1, *examples.label_table.shape) if tables is None else tables
     _fit_table(learner, examples, tables[0])
     rule = rules.of_tables(tables)
     return Policy.trusted(rule, choices.n_states, None, choices.n_actions, True, choices)
@@ -163,9 +164,9 @@ class Tabular(_Preparing):
     def _fill(self, examples: Examples, table: Floats) -> None:
         choices = examples.choices
         unseen, groups = self._prepared_for(choices)
-        pooled = np.zeros(self._n_groups * (choices.n_actions + 1))
-        data = examples.label_table, examples.loss_table, groups, pooled
-        fitting.fit_table(*data, self._rule == "best", choices.forbidden_if_any, unseen, table)
+        labels, losses, barred = examples.label_table, examples.loss_table, choices.forbidden_if_any
+        takes_best = self._rule == "best"
+        fitting.fit_table(labels, losses, groups, self._n_groups, takes_best, barred, unseen, table)
 
     def _prepare(self, choices: Allowed) -> tuple[Floats, Any]:
         if self._n_groups and len(self._groups) != choices.n_states:

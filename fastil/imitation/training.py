@@ -14,7 +14,7 @@ from fastil.imitation.evidence import Evidence, Survey, Surveyor, poll
 from fastil.imitation.examples import Examples, examples_from
 from fastil.imitation.learners import Learner, expect_learner, fit_policy
 from fastil.imitation.score import Score
-from fastil.kernels.buffers import Floats
+from fastil.kernels.buffers import NO_ROW, Floats, supply
 from fastil.model import inputs
 from fastil.model.mdp import MDP
 from fastil.model.policy import Policy, rule_of
@@ -87,6 +87,7 @@ class Training:
         self.episodes = 0 if episodes is None else inputs.as_count(episodes, "episodes")
         self.rng = inputs.as_generator(rng)
         self.queries = 0
+        self._tables = supply(1, *mdp.prepared.costs.shape[1:])
         self._progress, self._callback = progress, callback
         self._bar: Any = None
         self._cells: list[float] = []  # The history, row after row.
@@ -123,7 +124,9 @@ class Training:
 
     def gather_step(self, step: int, distribution: Floats) -> Examples:
         """Examples on one step's states."""
-        labels = sums.tally(self.mdp, [(step, distribution[None])], self.expert_rule)
+        tables = next(self._tables)
+        sums.add_actions(step, distribution[None], NO_ROW, self.expert_rule, tables, is_new=True)
+        labels = tables[0]
         if self.episodes:
             # Fresh episodes, seen at this step alone, are independent draws from the exact labels.
             possible = np.flatnonzero(labels)
@@ -134,7 +137,7 @@ class Training:
         return Examples.trusted(labels, self.mdp.prepared.allowed)
 
     def fit(self, examples: Examples, tables: Floats | None = None) -> Policy:
-        return fit_policy(self.learner, examples, tables)
+        return fit_policy(self.learner, examples, next(self._tables) if tables is None else tables)
 
     def record(self, fit: Policy, row: dict[str, float]) -> None:
         row["queries"] = self.queries

@@ -5,7 +5,9 @@ over states and actions is `(A, padded(S))`: one action's slice is one vector.
 """
 
 import ctypes
+import itertools
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -34,6 +36,7 @@ NO_ACTIONS: Bytes = np.empty((0, 0, 0), np.uint8)
 
 CACHE_LINE = 64
 _WORTH_ALIGNING = 96
+_BATCH_ITEMS = 1 << 15
 _PIECE = 1 << 23
 
 
@@ -58,6 +61,12 @@ def zeros(*shape: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
 
 def empty(*shape: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
     return _aligned(np.empty, shape, dtype)
+
+
+def supply(*shape: int) -> Iterator[Floats]:
+    """One `empty` array after another. Small ones come in batches, as aligning takes time."""
+    count = min(16, 1 + _BATCH_ITEMS // math.prod(shape))
+    return itertools.chain.from_iterable(empty(count, *shape) for _ in itertools.count())
 
 
 def written_zeros(*shape: int) -> Floats:

@@ -94,7 +94,7 @@ def fit_table(
     labels: Floats,
     losses: Floats,
     groups: Indices,
-    pooled: Floats,
+    n_groups: int,
     takes_best: bool,
     forbidden: Floats,
     unseen: Floats,
@@ -103,15 +103,16 @@ def fit_table(
     """Each state takes its group's lowest loss, or its labels' proportions, among what it allows.
 
     Empty `losses` are imitation's, and an empty `forbidden` forbids nothing. `groups` is padded,
-    and holds each state's group times A + 1. If empty, each state is its own. `pooled` is zeros,
-    A + 1 for each group.
+    and holds each state's group times A + 1. If empty, each state is its own.
     """
     n_actions, size = labels.shape
-    labels, scores, groups, pooled, forbidden, out = borrow(
-        (labels, losses if takes_best else labels, groups, pooled, forbidden, out)
+    labels, scores, groups, forbidden, out = borrow(
+        (labels, losses if takes_best else labels, groups, forbidden, out)
     )
-    _pool(labels, scores, groups, pooled, out)
+    room = np.zeros(n_groups * (n_actions + 1))
+    _pool(labels, scores, groups, borrow(room), out)
     for state in range(0, size, WIDTH):
+        pooled = borrow(room)
         weight = gather(pooled, n_actions, groups, state) if len(groups) else _weight(labels, state)
         best, choice, total, lost = spread(np.inf), spread(0.0), spread(0.0), spread(0.0)
         for action in range(n_actions - 1, -1, -1):

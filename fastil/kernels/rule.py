@@ -113,9 +113,10 @@ def tabulate(rule: Rule, first_step: int, steps: int, n_actions: int, size: int)
 
 def table_at(rule: Rule, step: int, n_actions: int, size: int) -> Floats:
     """One step's `(A, padded S)` probabilities. They may be the rule's own: do not write."""
-    row = min(step, len(rule.weights) - 1)
-    if not len(rule.actions) and rule.weights.item(row, 0) == 1:
-        table: Floats = rule.tables[rule.table_of_step.item(row)]
+    tables, table_of_step, actions, weights = rule
+    row = step and min(step, len(weights) - 1)
+    if not len(actions) and weights.item(row) == 1:
+        table: Floats = tables[table_of_step.item(row)]
         return table
     return tabulate(rule, step, 1, n_actions, size).reshape(n_actions, size)
 

@@ -8,7 +8,7 @@ from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Indices
 from fastil.kernels.collapsing import collapse_entries
 from fastil.kernels.compiler import kernel
 from fastil.kernels.layout import Layout, Positions
-from fastil.kernels.primitives import gather, lane_sum, load, multiply_add, spread, store
+from fastil.kernels.primitives import borrow, gather, lane_sum, load, multiply_add, spread, store
 from fastil.kernels.sweeps import chain_sweep
 
 
@@ -33,7 +33,10 @@ def survey_chain(
     visits, then the costs and the expert. In those three rows and in `history`, as in the pattern,
     state s is at `numbers[s]`.
     """
-    chain = Layout(*parts)
+    chain, vectors, model = borrow((Layout(*parts), vectors, model))
+    pair_of_entry, probabilities, places, table = borrow(
+        (pair_of_entry, probabilities, places, table)
+    )
     n_actions, size = table.shape
     for index in range(0, len(chain.weights), WIDTH):
         store(chain.weights, index, spread(0.0))
@@ -41,7 +44,7 @@ def survey_chain(
     for state in range(0, size, WIDTH):
         store(vectors, MARGIN + state, load(model, state))
         store(model, 2 * size + state, spread(0.0))
-    plan, visits = np.array([0, horizon, size // WIDTH, 0]), model[2]
+    plan, visits = np.array((0, horizon, size // WIDTH, 0)), model[2]
     # Literals would compile the sweep a second time.
     zero, backward = np.int64(0), np.bool_(False)
     chain_sweep(plan, zero, chain, vectors, zero, visits[:0], 1.0, visits, history, backward, 1.0)  # type: ignore[arg-type]

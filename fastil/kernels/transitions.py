@@ -13,7 +13,7 @@ from fastil.kernels.arrange import Rows, arrange, arrange_pattern
 from fastil.kernels.buffers import WIDTH, Floats, Indices, padded
 from fastil.kernels.bundles import Bundle, bundle_actions, whole_fours
 from fastil.kernels.compiler import kernel
-from fastil.kernels.layout import Layout, Positions
+from fastil.kernels.layout import Layout, Positions, work_of
 from fastil.kernels.neighbourhoods import Graph
 from fastil.kernels.primitives import index_at, put
 from fastil.kernels.sampling import running_sums
@@ -148,6 +148,11 @@ class Transitions:
         starts, rows = _rows(by_arrival)
         pairs = self._pair_of_row.take(rows)
         return arrange(Rows(starts, pairs, by_arrival.data), self.n_actions * self.size)
+
+    @lazy
+    def flow_work(self) -> int:
+        """For splitting mass among the actions, and collecting it."""
+        return work_of(self.flows) + 2 * self.n_actions * self.size
 
     @lazy
     def departures(self) -> tuple[Indices, Indices, Positions]:

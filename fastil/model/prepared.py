@@ -1,7 +1,7 @@
 """A model as the kernels read it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -79,11 +79,10 @@ class Prepared:
         costs: Floats = self.costs[min(step, len(self.costs) - 1)]
         return costs
 
-    def stretches(self, begin: int, end: int) -> Iterator[tuple[Dynamics, int, int]]:
+    def stretches(self, begin: int, end: int) -> list[tuple[Dynamics, int, int]]:
         """Cut the steps from `begin` to `end` where the dynamics change."""
-        if len(self.dynamics) > 1:
-            for step in range(begin + 1, end):
-                if self.dynamics[step] is not self.dynamics[begin]:
-                    yield self.dynamics[begin], begin, step
-                    begin = step
-        yield self.dynamics_at(begin), begin, end
+        dynamics = self.dynamics
+        if len(dynamics) == 1:
+            return [(dynamics[0], begin, end)]
+        cuts = (step for step in range(begin + 1, end) if dynamics[step] is not dynamics[step - 1])
+        return [(dynamics[first], first, last) for first, last in pairwise((begin, *cuts, end))]
