@@ -13,10 +13,10 @@ import numpy as np
 from fastil.kernels.buffers import NO_ROWS
 from fastil.kernels.collapsing import full_chain
 from fastil.kernels.detours import Detours, count_detours
-from fastil.kernels.layout import Layout
 from fastil.kernels.patching import Patches, share_changed
 from fastil.kernels.picking import Picks
 from fastil.kernels.rule import Rule, steady_steps, varies_by_bytes
+from fastil.kernels.sweeps import Matrix
 from fastil.kernels.thinning import thin_chain, thinning_pays
 from fastil.kernels.transitions import Transitions
 from fastil.model import rules
@@ -42,7 +42,7 @@ class Chain(NamedTuple):
     begin: int
     end: int
     step: int
-    layout: Layout
+    layout: Matrix
     changes: Patches | Detours | None = None
 
 

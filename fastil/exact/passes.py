@@ -22,9 +22,9 @@ from fastil.kernels.collapsing import mean_costs
 from fastil.kernels.detours import FORWARD_TURNS, Detours, detour_sweep
 from fastil.kernels.drift import repeat_rows
 from fastil.kernels.forms import Form, backup_work
-from fastil.kernels.layout import work_of
 from fastil.kernels.patching import patched_sweep
 from fastil.kernels.picking import Picks, picked_backup, picked_walk, picking_pays, picking_work
+from fastil.kernels.pushes import Pushes
 from fastil.kernels.reductions import inner
 from fastil.kernels.rule import Rule
 from fastil.kernels.sweeps import chain_sweep, flow_sweep
@@ -67,7 +67,7 @@ class _Pass:
     def _sweep(
         self,
         kernel: Callable[..., None],
-        matrix: Form | Picks,
+        matrix: Form | Pushes | Picks,
         begin: int,
         steps: int,
         *others: Any,
@@ -81,7 +81,7 @@ class _Pass:
         else:
             items, work = transitions.slices, backup_work(matrix) // turns
         arguments = matrix, self._vectors, self._parity, *others
-        reach = transitions.slice_reach if is_local else items
+        reach = transitions.slice_reach if is_local and type(matrix) is not Pushes else items
         driver.run(kernel, arguments, items, work, turns * steps, reach)
         self._parity = (self._parity + steps) & 1
 
@@ -93,14 +93,14 @@ class _Pass:
 
     def _along(self, chain: Chain, first: int, steps: int, *others: Any) -> None:
         """Take steps along a chain, from step `first`. `others` end `chain_sweep`'s arguments."""
-        changes, forward = chain.changes, self._is_forward
+        changes, forward, kind = chain.changes, self._is_forward, type(chain.layout)
         if changes is None:
-            self._sweep(chain_sweep, chain.layout, first, steps, *others)
+            self._sweep(chain_sweep(kind), chain.layout, first, steps, *others)
             return
         arguments: Any = chain.layout, first, steps, *others, changes, first
         if isinstance(changes, Detours):
             turns = FORWARD_TURNS if forward else 1
-            self._sweep(detour_sweep, *arguments, turns=turns, is_local=not forward)
+            self._sweep(detour_sweep(kind), *arguments, turns=turns, is_local=not forward)
         else:
             self._sweep(patched_sweep, *arguments, turns=2 if forward else 1)
 
@@ -148,7 +148,7 @@ class Walk(_Pass):
             rows = history[first : self.step]
             self._along(chain, first, steps, NO_ROW, 1.0, total, rows, False, 1.0)
 
-        watch = Watch(self.mdp, take, end - self.step, work_of(chain.layout))
+        watch = Watch(self.mdp, take, end - self.step, backup_work(chain.layout))
         watch.run(lambda: watch.mass_excess(self._latest), 1.0)
         if watch.left and len(total):
             total += watch.left * self.vector
@@ -222,7 +222,7 @@ class Descent(_Pass):
 
     def back_up(
         self,
-        kernel: Callable[[Form], Callable[..., None]],
+        kernel: Callable[[type], Callable[..., None]],
         costs: Floats,
         steps: int,
         history: Floats,
@@ -233,7 +233,7 @@ class Descent(_Pass):
         for transitions, begin, end, rows in self._stretches(steps, history):
             arguments = costs, self.mdp.discount, end - 1, rows, self.mdp.prepared.sign, *extras
             layout = instead or transitions.backups
-            self._sweep(kernel(layout), layout, begin, end - begin, *arguments)
+            self._sweep(kernel(type(layout)), layout, begin, end - begin, *arguments)
 
     def follow(self, rule: Rule, steps: int, history: Floats = NO_ROWS) -> None:
         prepared = self.mdp.prepared
@@ -251,7 +251,7 @@ class Descent(_Pass):
         Q is discounted from its own step on, and is finite but meaningless where forbidden.
         """
         costs, steps = self.mdp.prepared.costs, steps or self.step
-        self.back_up(lambda form: quality_backup(form, use), costs, steps, NO_ROWS, rule, use)
+        self.back_up(lambda form: quality_backup(form, type(use)), costs, steps, NO_ROWS, rule, use)
 
     def drift(self, left: int) -> Drift:
         """What the last step says of `left` more like it."""
@@ -301,7 +301,7 @@ class Descent(_Pass):
                 self._descend(serving, offset, history, end - begin)
             else:
                 take = partial(self._descend, serving, offset, history)
-                left, rate = self.settle(take, end - begin, work_of(serving.layout))
+                left, rate = self.settle(take, end - begin, backup_work(serving.layout))
                 if left:
                     self.coast(left, rate, history)
 

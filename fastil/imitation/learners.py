@@ -8,14 +8,12 @@ from numpy.typing import ArrayLike
 
 from fastil.imitation.examples import Examples
 from fastil.kernels import fitting
-from fastil.kernels.buffers import Floats, Integers, empty, pad
+from fastil.kernels.buffers import NO_INDICES, Floats, Integers, empty, pad
 from fastil.kernels.reductions import inner
 from fastil.kernels.rule import table_at
 from fastil.model import inputs, rules
 from fastil.model.policy import Policy
 from fastil.model.prepared import Allowed
-
-_NO_GROUPS = np.empty(0, np.int32)
 
 
 class Learner(Protocol):
@@ -150,7 +148,7 @@ class Tabular(_Preparing):
     ) -> None:
         if not isinstance(rule, str) or rule not in ("best", "frequency"):
             raise ValueError(f"rule is {rule!r}, but must be 'best' or 'frequency'.")
-        self._rule, self._groups, self._n_groups = rule, _NO_GROUPS, 0
+        self._rule, self._groups, self._n_groups = rule, NO_INDICES, 0
         self._unseen = None if unseen is None else _expect_stationary(unseen, "unseen")
         if groups is not None:
             labels = inputs.whole_numbers(groups, "groups", 2**64, -(2**63))

@@ -5,7 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from fastil.kernels import driver
-from fastil.kernels.buffers import MARGIN, NO_ROW, WIDTH, Floats, Indices, Integers, padded, zeros
+from fastil.kernels.buffers import (
+    MARGIN,
+    NO_INDICES,
+    NO_ROW,
+    WIDTH,
+    Floats,
+    Indices,
+    Integers,
+    padded,
+    zeros,
+)
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.layout import NO_POSITIONS, Layout, Positions
 from fastil.kernels.primitives import (
@@ -23,7 +33,8 @@ from fastil.kernels.sharing import with_shared_weights
 from fastil.kernels.stencils import STENCIL_RUNS, with_stencils
 
 _MAX_SLOTS = 2**32 // WIDTH - 1
-_EVERY_ROW: Indices = np.empty(0, np.int32)
+# How many rows ahead one is sent for.
+ROWS_AHEAD = 24
 
 
 class Rows(NamedTuple):
@@ -37,7 +48,7 @@ class Rows(NamedTuple):
     values: Floats
     ways: int = 1
     # If any are listed, only these rows count. Row −1 is empty.
-    chosen: Indices = _EVERY_ROW
+    chosen: Indices = NO_INDICES
 
 
 @helper
@@ -256,7 +267,7 @@ def _lay_out(rows: Rows, n_inputs: int, places: Positions) -> Layout:
 
 
 def arrange_pattern(
-    starts: Indices, inputs: Indices, n_inputs: int, order: Indices = _EVERY_ROW
+    starts: Indices, inputs: Indices, n_inputs: int, order: Indices = NO_INDICES
 ) -> tuple[Layout, Positions]:
     """A layout with zero weights, and the place among them of each entry. Rows go in `order`."""
     places = np.empty(len(inputs), np.uint32)

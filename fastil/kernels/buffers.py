@@ -28,6 +28,7 @@ MARGIN = WIDTH
 MAX_INDEX = 2**31 - 1 - 4 * WIDTH
 
 # What a kernel is given for an array that the caller does not want.
+NO_INDICES: Indices = np.empty(0, np.int32)
 NO_ROW: Floats = np.empty(0)
 NO_ROWS: Floats = np.empty((0, 0))
 NO_TABLES: Floats = np.empty((0, 0, 0))

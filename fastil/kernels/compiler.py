@@ -62,7 +62,7 @@ def kernel(function: Function) -> Function:
 
 
 def kernel_by_type(function: Function) -> Callable[..., Function]:
-    """A kernel with arguments of several types. Given those arguments, it gives the right kernel.
+    """A kernel with arguments of several types. Given those types, it gives the right kernel.
 
     Each is a function of its own, and so still has one signature in numba's cache.
     """
@@ -73,7 +73,7 @@ def kernel_by_type(function: Function) -> Callable[..., Function]:
         copy.__qualname__ += "".join(f"_{kind.__name__}" for kind in kinds)
         return kernel(cast(Function, copy))
 
-    return lambda *arguments: twin(*map(type, arguments))
+    return twin
 
 
 def helper(function: Function) -> Function:

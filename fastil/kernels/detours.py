@@ -9,8 +9,7 @@ import numpy as np
 
 from fastil.kernels.arrange import send_for
 from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Integers
-from fastil.kernels.compiler import helper, kernel
-from fastil.kernels.layout import Layout
+from fastil.kernels.compiler import helper, kernel, kernel_by_type
 from fastil.kernels.patching import LISTED, list_changes
 from fastil.kernels.picking import Picks, picked_row, picked_value, push
 from fastil.kernels.primitives import (
@@ -23,7 +22,7 @@ from fastil.kernels.primitives import (
     put,
 )
 from fastil.kernels.schedule import next_task
-from fastil.kernels.sweeps import chain_step, note, turn_buffers
+from fastil.kernels.sweeps import Matrix, chain_step, note, turn_buffers
 
 
 class Detours(NamedTuple):
@@ -62,11 +61,11 @@ _BACK, _SET_ASIDE, _ALONG, _PUSH = -1, 0, 1, 2
 FORWARD_TURNS = 3
 
 
-@kernel
+@kernel_by_type
 def detour_sweep(
     plan: Integers,
     worker: int,
-    layout: Layout,
+    layout: Matrix,
     vectors: Floats,
     parity: int,
     offset: Floats,

@@ -5,15 +5,18 @@ from fastil.kernels.bundles import TOGETHER, Bundle, bundle_work, four_products
 from fastil.kernels.compiler import helper, helper_by_type
 from fastil.kernels.layout import Layout, group_of, product, work_of
 from fastil.kernels.primitives import Lanes, index_at
+from fastil.kernels.pushes import Pushes, push_work
 from fastil.kernels.shortlists import Shortlist, named
 
 Form = Layout | Bundle | Shortlist
 
 
-def backup_work(form: Form) -> int:
+def backup_work(form: Form | Pushes) -> int:
     """As `work_of`, for a product with every action."""
     if isinstance(form, Layout):
         return work_of(form)
+    if isinstance(form, Pushes):
+        return push_work(form)
     if isinstance(form, Bundle):
         return bundle_work(form)
     unread = len(form.layout.bounds) // 3 - int(form.depths.sum())

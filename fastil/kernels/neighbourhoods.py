@@ -1,10 +1,11 @@
 """Which states are near which: those that a start can reach, and an order that keeps them close."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastil.kernels.buffers import CACHE_LINE, Bytes, Indices
+from fastil.kernels.buffers import CACHE_LINE, Bytes, Indices, Integers
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.primitives import borrow, following, index_at, pair_at, prefetch, put
 
@@ -15,6 +16,9 @@ SCATTERED_LINES = 1.5
 # No order helps a model in which so few steps reach such a share of the states.
 PROBE_STEPS = 10
 PROBE_SHARE = 1 / 8
+# Below this reach, a vector is so near at hand that padding costs less than pushing.
+DISPERSED_STATES = 8_000
+_HUB_SHARE = 1 / 16
 _WINDOW = 256
 _WINDOWS = 5
 _AHEAD = 8
@@ -90,14 +94,22 @@ def _window_starts(n_states: int) -> Any:
     return np.linspace(0, max(0, n_states - _WINDOW), _WINDOWS + 2, dtype=int)[1:-1]
 
 
-def lines_per_state(graph: Graph) -> float:
-    """How many cache lines of a vector are read for each state, in a few windows of states."""
+def _reads_by_line(graph: Graph) -> Iterator[Integers]:
+    """How often each cache line of a vector is read, in each of a few windows of states."""
     n_states = len(graph.starts) - 1
-    length, lines = min(_WINDOW, n_states), 0
     for state in _window_starts(n_states):
-        successors = graph.neighbours[graph.starts[state] : graph.starts[state + length]]
-        lines += int(np.count_nonzero(np.bincount(successors // (CACHE_LINE // 8))))
-    return lines / (length * _WINDOWS)
+        begin, end = graph.starts[[state, min(state + _WINDOW, n_states)]]
+        yield np.bincount(graph.neighbours[begin:end] // (CACHE_LINE // 8), minlength=1)
+
+
+def lines_per_state(graph: Graph) -> float:
+    return sum(map(np.count_nonzero, _reads_by_line(graph))) / (_WINDOW * _WINDOWS)
+
+
+def is_dispersed(graph: Graph) -> bool:
+    """Whether successors are far apart, with no hub, where additions would have to queue."""
+    is_even = all(reads.max() <= _HUB_SHARE * reads.sum() for reads in _reads_by_line(graph))
+    return is_even and lines_per_state(graph) > SCATTERED_LINES
 
 
 def is_scrambled(graph: Graph) -> bool:

@@ -6,7 +6,7 @@ This needs no layout, and its cost does not grow with the number of actions. Buf
 
 from typing import NamedTuple
 
-from fastil.kernels.arrange import Rows, row_product, send_for
+from fastil.kernels.arrange import ROWS_AHEAD, Rows, row_product, send_for
 from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Integers
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.forms import backup_work
@@ -24,8 +24,6 @@ from fastil.kernels.schedule import next_task
 from fastil.kernels.sweeps import list_values, note, turn_buffers
 from fastil.kernels.transitions import Transitions
 
-# How many states ahead a row is sent for.
-ROWS_AHEAD = 24
 # A step this cheap is not worth compiling other kernels for.
 _SMALL_WORK = 10_000
 

@@ -112,7 +112,7 @@ def _run(source: NDArray[Any], states: Indices, is_back: bool, out: NDArray[Any]
     items, steps = min(len(rows), _ROWS_PER_STEP), -(-len(rows) // _ROWS_PER_STEP)
     held = np.empty((min(items, driver.max_threads()), len(states) * is_back), out.dtype)
     arguments, work = (rows, states, is_back, held, moved), 8 * items * len(states)
-    driver.run(_move_rows(out.dtype.type()), arguments, items, work, steps)
+    driver.run(_move_rows(out.dtype.type), arguments, items, work, steps)
 
 
 def take_states(rows: NDArray[Any], states: Indices) -> NDArray[Any]:

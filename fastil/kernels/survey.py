@@ -11,6 +11,8 @@ from fastil.kernels.layout import Layout, Positions
 from fastil.kernels.primitives import borrow, gather, lane_sum, load, multiply_add, spread, store
 from fastil.kernels.sweeps import chain_sweep
 
+_sweep = chain_sweep(Layout)
+
 
 @kernel
 def survey_chain(
@@ -47,7 +49,7 @@ def survey_chain(
     plan, visits = np.array((0, horizon, size // WIDTH, 0)), model[2]
     # Literals would compile the sweep a second time.
     zero, backward = np.int64(0), np.bool_(False)
-    chain_sweep(plan, zero, chain, vectors, zero, visits[:0], 1.0, visits, history, backward, 1.0)  # type: ignore[arg-type]
+    _sweep(plan, zero, chain, vectors, zero, visits[:0], 1.0, visits, history, backward, 1.0)  # type: ignore[arg-type]
     last, value = (horizon & 1) * vectors.shape[1] + MARGIN, spread(0.0)
     for state in range(0, size, WIDTH):
         value = multiply_add(load(vectors, last + state), load(model, size + state), value)

@@ -5,7 +5,7 @@ reads buffer `(parity + k) % 2`. Each can record the vector that a step reads, i
 """
 
 from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Integers
-from fastil.kernels.compiler import helper, kernel
+from fastil.kernels.compiler import helper, helper_by_type, kernel, kernel_by_type
 from fastil.kernels.layout import Layout, product
 from fastil.kernels.primitives import (
     Lanes,
@@ -15,11 +15,13 @@ from fastil.kernels.primitives import (
     multiply_add,
     store,
 )
+from fastil.kernels.pushes import Pushes, push_buckets
 from fastil.kernels.rule import Rule, chance, first_choice, moment_of
 from fastil.kernels.schedule import next_task
 from fastil.kernels.stencils import stencil_of, stencil_product
 from fastil.kernels.streams import record
 
+Matrix = Layout | Pushes
 # A total, a history, whether that is filled backward, and the sign that applies to it.
 Outputs = tuple[Floats, Floats, bool, float]
 
@@ -56,22 +58,16 @@ def _offset(result: Lanes, offset: Floats, scale: float, state: int) -> Lanes:
     return multiply_add(scale, result, load(offset, state)) if len(offset) else result
 
 
-@helper
-def chain_step(
-    step: int,
+def _multiply_groups(
+    layout: Layout,
     low: int,
     high: int,
-    layout: Layout,
     vectors: Floats,
-    parity: int,
+    source: int,
+    target: int,
     offset: Floats,
     scale: float,
-    outputs: Outputs,
-) -> None:
-    source, target = turn_buffers(vectors, parity + step)
-    size = vectors.shape[1] - 2 * MARGIN
-    if len(offset) > size:
-        offset = offset[len(offset) - (step + 1) * size :]
+) -> tuple[int, int]:
     group, has_stencils = low, len(layout.stencil_ends) > 0
     while group < high:
         end = min(high, index_at(layout.stencil_ends, group)) if has_stencils else 0
@@ -87,16 +83,53 @@ def chain_step(
                 result, state = product(layout, plain, vectors, source), plain * WIDTH
                 store(vectors, target + state, _offset(result, offset, scale, state))
         group = end
+    return low, high
+
+
+def _multiply_buckets(
+    pushes: Pushes,
+    low: int,
+    high: int,
+    vectors: Floats,
+    source: int,
+    target: int,
+    offset: Floats,
+    scale: float,
+) -> tuple[int, int]:
+    """Only distributions are pushed, and they have no offset or scale."""
+    return push_buckets(pushes, low, high, vectors, source, target)
+
+
+_multiply = helper_by_type({Layout: _multiply_groups, Pushes: _multiply_buckets})
+
+
+@helper
+def chain_step(
+    step: int,
+    low: int,
+    high: int,
+    layout: Matrix,
+    vectors: Floats,
+    parity: int,
+    offset: Floats,
+    scale: float,
+    outputs: Outputs,
+) -> None:
+    source, target = turn_buffers(vectors, parity + step)
+    size = vectors.shape[1] - 2 * MARGIN
+    if len(offset) > size:
+        offset = offset[len(offset) - (step + 1) * size :]
+    low, high = _multiply(layout, low, high, vectors, source, target, offset, scale)
     _, history, backward, _ = outputs
     row = len(history) - 1 - step if backward else step
     note(vectors, source + MARGIN, low, high, outputs, row)
 
 
-@kernel
+@kernel_by_type
 def chain_sweep(
     plan: Integers,
     worker: int,
-    layout: Layout,
+    layout: Matrix,
     vectors: Floats,
     parity: int,
     offset: Floats,

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastil.kernels.arrange import Rows, arrange, send_for
+from fastil.kernels.arrange import ROWS_AHEAD, Rows, arrange, send_for
 from fastil.kernels.buffers import Floats, Indices
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.layout import Layout, work_of
-from fastil.kernels.picking import ROWS_AHEAD
 from fastil.kernels.primitives import borrow, following, index_at, number_at, prefetch, put
+from fastil.kernels.pushes import LISTING_WORK, Pushes, list_pushes
 from fastil.kernels.transitions import Transitions
 
 # Arranging some rows costs about this much work for each entry, and for the call.
@@ -67,16 +67,20 @@ def thinning_pays(transitions: Transitions, entries: int, steps: int, forward: b
     if len(transitions.successors) < 4_000:
         return False
     work, cost = thin_work(entries, transitions.size), ARRANGING_WORK * entries + _CALL_WORK
-    if forward:
+    if forward and transitions.is_dispersed:
+        cost = LISTING_WORK * entries + _CALL_WORK
+    elif forward:
         # The rows must be turned round, and then are uneven.
         work, cost = 5 * work // 4, 3 * cost // 2
     return (work_of(transitions.pattern(forward=False).layout) - work) * steps > cost
 
 
-def thin_chain(transitions: Transitions, actions: NDArray[Any], forward: bool) -> Layout:
+def thin_chain(transitions: Transitions, actions: NDArray[Any], forward: bool) -> Layout | Pushes:
     """The S × S chain of a policy that takes `actions`, transposed for going `forward`."""
     chosen = np.add(transitions.first_rows, actions, dtype=np.int32)
     rows = transitions.rows._replace(chosen=chosen)
+    if forward and transitions.is_dispersed:
+        return list_pushes(rows)
     if forward:
         starts = np.zeros(transitions.n_states + 2, np.int32)
         _count_arrivals(rows, starts)

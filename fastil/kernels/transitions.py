@@ -111,6 +111,12 @@ class Transitions:
         return (ordered, states) if neighbourhoods.is_better(ordered.graph, self.graph) else None
 
     @lazy
+    def is_dispersed(self) -> bool:
+        """Whether mass goes far and wide, so that a thin chain should push it."""
+        is_far = self.slice_reach * WIDTH >= neighbourhoods.DISPERSED_STATES
+        return is_far and neighbourhoods.is_dispersed(self.graph)
+
+    @lazy
     def bundle(self) -> Bundle | None:
         """All the actions on the backward pattern, if they share enough of their successors."""
         _, successors, links = self.departures

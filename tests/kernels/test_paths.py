@@ -45,6 +45,7 @@ def form(request, monkeypatch):
     monkeypatch.setattr(transitions, "BUNDLE_PADDING", NEVER * is_special)
     monkeypatch.setattr(many, "_collapsing_pays", lambda _: is_special)
     monkeypatch.setattr(stencils, "STENCIL_SHARE", -1 if is_special else 1)
+    monkeypatch.setattr(transitions.Transitions, "is_dispersed", is_special)
 
 
 @pytest.fixture(params=["backups", "picked rows", "chain", "thin chain", "patched chain"])
@@ -160,7 +161,7 @@ def test_a_policy_that_settles_for_some_steps(route, kind, steady):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_states_that_leave_a_thin_chain_take_detours(seed, monkeypatch):
+def test_states_that_leave_a_thin_chain_take_detours(form, seed, monkeypatch):
     monkeypatch.setattr(chains, "CHAIN_WORK", 0)
     monkeypatch.setattr(chains, "thinning_pays", lambda *_: True)
     monkeypatch.setattr(passes, "BLOCK_ITEMS", 1)
