@@ -4,11 +4,13 @@ Both carry one distribution for each count so far, so that nothing is enumerated
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from fastil.exact import stand_ins
 from fastil.exact.distributions import mean_over_members
 from fastil.kernels import driver
 from fastil.kernels.buffers import MARGIN, NO_ROWS, Floats, pad, padded, written_zeros, zeros
@@ -21,6 +23,8 @@ from fastil.model.mixtures import EpisodeMixture
 from fastil.model.policy import Policy, rule_of
 from fastil.support.memory import ensure_room
 from fastil.support.tables import Table
+
+_ADVICE = "Pass a smaller up_to."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,7 +58,7 @@ def _count(
     """
     prepared, width = mdp.prepared, padded(most + 1)
     shape = prepared.costs.shape[1:]
-    advice = "Pass a smaller up_to." if averaging else "imitation_loss needs far less."
+    advice = _ADVICE if averaging else "imitation_loss needs far less."
     ensure_room(
         (4 if averaging else 2, mdp.n_states, width), "One distribution for each count", advice
     )
@@ -90,6 +94,25 @@ def _count(
     return by_count(mass), by_count(totals).sum(axis=0), by_count(visits) if averaging else visits
 
 
+def _deviations_of(mdp: MDP, most: int, *both: Rule) -> Deviations:
+    if stand_in := stand_ins.for_the_start(mdp, *both):
+        ensure_room((most + 1, mdp.n_states), "One distribution for each count", _ADVICE)
+        found = _deviations_of(stand_in.mdp, most, *map(stand_in.copy, both))
+        return replace(found, distributions=stand_in.restored(found.distributions, mdp.n_states))
+    prepared, (base, other) = mdp.prepared, both
+    last, costs, visits = _count(
+        mdp,
+        base,
+        other,
+        most,
+        lambda step, kept, moved: (kept, moved, prepared.costs_at(step)),
+        True,
+    )
+    costs += mdp.discount**mdp.horizon * np.einsum("sk,s->k", last, prepared.final[: mdp.n_states])
+    averages = np.divide(visits.T, mdp.horizon, order="C")
+    return Deviations(prepared.sign * costs + 0.0, costs - costs[0], averages)
+
+
 def deviations(mdp: MDP, base: Policy, other: Policy, up_to: int | None = None) -> Deviations:
     """What running `other` on exactly k steps and `base` on the rest gives, for k = 0 … `up_to`.
 
@@ -97,13 +120,20 @@ def deviations(mdp: MDP, base: Policy, other: Policy, up_to: int | None = None) 
     """
     both = rule_of(mdp, base, "base"), rule_of(mdp, other, "other")
     most = mdp.horizon if up_to is None else inputs.as_count(up_to, "up_to", 0, mdp.horizon)
-    prepared = mdp.prepared
-    last, costs, visits = _count(
-        mdp, *both, most, lambda step, kept, moved: (kept, moved, prepared.costs_at(step)), True
-    )
-    costs += mdp.discount**mdp.horizon * np.einsum("sk,s->k", last, prepared.final[: mdp.n_states])
-    averages = np.divide(visits.T, mdp.horizon, order="C")
-    return Deviations(prepared.sign * costs + 0.0, costs - costs[0], averages)
+    return _deviations_of(mdp, most, *both)
+
+
+def _mistakes_of(mdp: MDP, expert: Rule, rule: Rule) -> Floats:
+    if stand_in := stand_ins.for_the_start(mdp, expert, rule):
+        return _mistakes_of(stand_in.mdp, stand_in.copy(expert), stand_in.copy(rule))
+
+    def moves(step: int, ours: Floats, theirs: Floats) -> tuple[Floats, Floats, Floats]:
+        agreeing, stop = np.minimum(ours, theirs), mdp.prepared.dynamics_at(step).stop
+        return agreeing, ours - agreeing, np.zeros(ours.shape) if stop is None else pad(stop.T)
+
+    running, stopped, _ = _count(mdp, rule, expert, mdp.horizon, moves, False)
+    chances: Floats = running.sum(axis=0) + stopped
+    return chances
 
 
 def mistakes(mdp: MDP, policy: Policy | EpisodeMixture, expert: Policy) -> Floats:
@@ -111,15 +141,5 @@ def mistakes(mdp: MDP, policy: Policy | EpisodeMixture, expert: Policy) -> Float
 
     In each state the share min(π, π*) of the actions agrees with the expert, and the rest errs.
     """
-    reference = rule_of(mdp, expert, "expert")
-
-    def moves(step: int, ours: Floats, theirs: Floats) -> tuple[Floats, Floats, Floats]:
-        agreeing, stop = np.minimum(ours, theirs), mdp.prepared.dynamics_at(step).stop
-        return agreeing, ours - agreeing, np.zeros(ours.shape) if stop is None else pad(stop.T)
-
-    def answer(rule: Rule) -> Floats:
-        running, stopped, _ = _count(mdp, rule, reference, mdp.horizon, moves, False)
-        chances: Floats = running.sum(axis=0) + stopped
-        return chances
-
+    answer = partial(_mistakes_of, mdp, rule_of(mdp, expert, "expert"))
     return mean_over_members(mdp, policy, answer)

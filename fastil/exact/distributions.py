@@ -1,11 +1,12 @@
 """Where a policy goes. No distribution is discounted; each sums to the chance of still running."""
 
 from collections.abc import Callable
+from functools import partial
 
 from numpy.typing import ArrayLike
 
-from fastil.exact import sums
-from fastil.exact.passes import Walk
+from fastil.exact import stand_ins, sums
+from fastil.exact.walk import Walk
 from fastil.kernels.buffers import Floats, pad
 from fastil.kernels.checks import TOLERANCE
 from fastil.kernels.rule import Rule
@@ -49,15 +50,18 @@ def average_distribution(mdp: MDP, policy: Policy | EpisodeMixture) -> Floats:
     return total[: mdp.n_states] / mdp.horizon
 
 
+def _occupancy_of(mdp: MDP, rule: Rule) -> Floats:
+    if stand_in := stand_ins.for_the_start(mdp, rule):
+        table = _occupancy_of(stand_in.mdp, stand_in.copy(rule))
+        return stand_in.restored(table, len(mdp.prepared.start))
+    if rules.is_constant(rule):
+        return sums.tally(mdp, [(0, Walk(mdp).totals(rule)[None])], rule)
+    return sums.tally(mdp, Walk(mdp).blocks(rule), rule)
+
+
 def occupancy(mdp: MDP, policy: Policy | EpisodeMixture) -> Floats:
     """The `(S, A)` expected number of times that each action is taken in each state."""
-
-    def answer(rule: Rule) -> Floats:
-        if rules.is_constant(rule):
-            return sums.tally(mdp, [(0, Walk(mdp).totals(rule)[None])], rule)
-        return sums.tally(mdp, Walk(mdp).blocks(rule), rule)
-
-    return mean_over_members(mdp, policy, answer)[:, : mdp.n_states].T.copy()
+    return mean_over_members(mdp, policy, partial(_occupancy_of, mdp))[:, : mdp.n_states].T.copy()
 
 
 def advance(mdp: MDP, distribution: ArrayLike, policy: Policy, step: int) -> Floats:
@@ -71,6 +75,13 @@ def advance(mdp: MDP, distribution: ArrayLike, policy: Policy, step: int) -> Flo
     return walk.vector[: mdp.n_states].copy()
 
 
+def _errors_of(mdp: MDP, *given: Rule) -> Floats:
+    if stand_in := stand_ins.for_the_start(mdp, *given):
+        return _errors_of(stand_in.mdp, *map(stand_in.copy, given))
+    ours, theirs, under = given
+    return sums.errors(mdp, Walk(mdp).blocks(under), ours, theirs)
+
+
 def imitation_loss(
     mdp: MDP, policy: Policy, expert: Policy, under: Policy | EpisodeMixture | None = None
 ) -> Floats:
@@ -80,8 +91,5 @@ def imitation_loss(
     """
     ours, theirs = rule_of(mdp, policy), rule_of(mdp, expert, "expert")
     ensure_room((mdp.horizon,), "imitation_loss", "Use a shorter horizon.", item_size=16)
-
-    def answer(rule: Rule) -> Floats:
-        return sums.errors(mdp, Walk(mdp).blocks(rule), ours, theirs)
-
+    answer = partial(_errors_of, mdp, ours, theirs)
     return mean_over_members(mdp, expert if under is None else under, answer, "under")

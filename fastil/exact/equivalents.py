@@ -4,7 +4,7 @@ import numpy as np
 
 from fastil.exact import sums
 from fastil.exact.distributions import occupancy
-from fastil.exact.passes import Walk
+from fastil.exact.walk import Walk
 from fastil.kernels.buffers import empty, pad
 from fastil.model.mdp import MDP
 from fastil.model.mixtures import EpisodeMixture, members_of

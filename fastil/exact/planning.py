@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from fastil.exact import stand_ins
-from fastil.exact.passes import Descent
+from fastil.exact.descent import Descent
 from fastil.exact.pruning import stages
 from fastil.kernels.backups import best_backup, soft_backup
 from fastil.kernels.buffers import NO_ROWS, Bytes, Floats, empty

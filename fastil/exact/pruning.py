@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastil.exact.passes import Descent
+from fastil.exact.descent import Descent
 from fastil.exact.settling import Drift, can_end, discounted_count
 from fastil.kernels.buffers import WIDTH, Floats
 from fastil.kernels.forms import backup_work

@@ -111,7 +111,7 @@ class Watch:
                 gap = max(taken // 16, math.ceil(distance / speed + self._steps_per_look))
                 worthwhile = 1 + int(2 * self._steps_per_look)
             else:
-                gap, worthwhile = max(3 * taken, patience), patience
+                gap = worthwhile = max(3 * taken, patience)
             if distance < math.inf:
                 seen_at, seen = taken, distance
         self.take(self.left)

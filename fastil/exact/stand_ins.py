@@ -4,12 +4,14 @@ Questions about the start need only the states that it can reach in time. And a 
 are numbered at random spends its time waiting for memory, unless they are renumbered.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastil.kernels.buffers import Indices
+from fastil.kernels import neighbourhoods
+from fastil.kernels.buffers import NO_ACTIONS, Indices
 from fastil.kernels.rule import Rule
 from fastil.kernels.selecting import put_states, take_states
 from fastil.model import rules
@@ -34,6 +36,13 @@ class StandIn(NamedTuple):
             rule = rule._replace(actions=take_states(actions, self.states).view(np.uint8))
         return rule
 
+    def copies(self, first: Rule, second: Rule) -> tuple[Rule, Rule]:
+        """Actions that two rules share stay shared."""
+        copy = self.copy(first)
+        if second.actions is not first.actions:
+            return copy, self.copy(second)
+        return copy, self.copy(second._replace(actions=NO_ACTIONS))._replace(actions=copy.actions)
+
     def restored(self, rows: NDArray[Any], width: int) -> NDArray[Any]:
         """Rows over the stand-in's states as rows of `width` over the original's.
 
@@ -45,18 +54,22 @@ class StandIn(NamedTuple):
         return out
 
 
-def _bytes_of(rule: Rule) -> int:
-    return rule.tables.nbytes + rule.actions.nbytes
+def _fit(given: Sequence[Rule], share: float) -> bool:
+    return share * sum(rule.tables.nbytes + rule.actions.nbytes for rule in given) <= COPIED_BYTES
 
 
-def for_every_state(mdp: MDP, rule: Rule | None = None) -> StandIn | None:
+def for_every_state(mdp: MDP, *given: Rule) -> StandIn | None:
+    """A stand-in with all the states, if the `given` rules are worth copying to one."""
     # Renumbering a table takes as long as following it for a step.
-    if rule and (4 * len(rule.tables) > mdp.horizon or _bytes_of(rule) > COPIED_BYTES):
+    if mdp.n_states < neighbourhoods.CACHED_STATES or any(
+        4 * len(rule.tables) > mdp.horizon for rule in given
+    ):
         return None
-    return mdp.renumbered and StandIn(*mdp.renumbered, mdp)
+    return StandIn(*mdp.renumbered, mdp) if _fit(given, 1) and mdp.renumbered else None
 
 
-def for_the_start(mdp: MDP, rule: Rule) -> StandIn | None:
-    if mdp.reachable and _bytes_of(rule) * len(mdp.reachable[1]) <= COPIED_BYTES * mdp.n_states:
+def for_the_start(mdp: MDP, *given: Rule) -> StandIn | None:
+    """As `for_every_state`, but it may lack the states that the start cannot reach."""
+    if mdp.reachable and _fit(given, mdp.reachable[0].n_states / mdp.n_states):
         return StandIn(*mdp.reachable, mdp)
-    return for_every_state(mdp, rule)
+    return for_every_state(mdp, *given)

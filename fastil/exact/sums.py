@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastil.exact.passes import Descent
+from fastil.exact.descent import Descent
 from fastil.kernels import driver, reductions
 from fastil.kernels.buffers import NO_ROW, WIDTH, Floats, empty, zeros
 from fastil.kernels.rule import Rule

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from fastil.exact import stand_ins, sums
-from fastil.exact.passes import Descent, Walk
+from fastil.exact.descent import Descent
+from fastil.exact.walk import Walk
 from fastil.kernels.buffers import NO_ROWS, Floats, empty, zeros
 from fastil.kernels.rule import Rule
 from fastil.kernels.uses import Masses, Tally
@@ -61,11 +62,22 @@ def value_and_gradient(mdp: MDP, policy: Policy) -> tuple[float, Floats]:
     advice = "evaluate gives the value alone, in next to no memory."
     shape = policy.horizon or 1, mdp.n_states, mdp.n_actions
     ensure_room(shape, "value_and_gradient", advice)
-    descent = Descent(mdp)
     ensure_room((mdp.horizon, mdp.n_states), "value_and_gradient", advice)
+    return _gradient_of(mdp, rule, policy.is_stationary)
+
+
+def _gradient_of(mdp: MDP, rule: Rule, is_stationary: bool) -> tuple[float, Floats]:
+    stand_in = stand_ins.for_the_start(mdp, rule)
+    # Putting a table for each step back in order costs more than renumbering saves.
+    if stand_in and (is_stationary or stand_in.mdp.n_states < mdp.n_states):
+        value, found = _gradient_of(stand_in.mdp, stand_in.copy(rule), is_stationary)
+        gradient = np.zeros((*found.shape[:-2], *mdp.allowed.shape))
+        gradient[..., stand_in.states, :] = found
+        return value, gradient
+    descent = Descent(mdp)
     rows = Walk(mdp).distributions(rule, mdp.n_states)
     masses = Masses(rows, mdp.prepared.sign * sums.discounts(mdp))
-    if policy.is_stationary:
+    if is_stationary:
         use = Tally(masses, zeros(mdp.n_actions, len(descent.vector)))
         descent.examine(rule, use)
         gradient = np.where(mdp.allowed, use.out[:, : mdp.n_states].T, 0.0)

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fastil.exact import sums
-from fastil.exact.passes import Descent, Walk
+from fastil.exact import stand_ins, sums
+from fastil.exact.descent import Descent
+from fastil.exact.walk import Walk
 from fastil.imitation.evidence import Survey
 from fastil.imitation.score import Score
 from fastil.kernels.buffers import NO_ROWS, Floats
@@ -101,6 +102,8 @@ def _certificate(
 def _errors_under(mdp: MDP, under: Rule, rule: Rule, expert: Rule) -> tuple[Floats, float]:
     """ε_t, and the share of steps that are still running."""
     ensure_room((3, mdp.horizon), "A certificate", "evaluate gives the gap in next to no memory.")
+    if stand_in := stand_ins.for_the_start(mdp, under, rule, expert):
+        return _errors_under(stand_in.mdp, *map(stand_in.copy, (under, rule, expert)))
     errors, live = np.empty(mdp.horizon), 0.0
     for first, rows in Walk(mdp).blocks(under):
         errors[first : first + len(rows)] = sums.block_errors(mdp, first, rows, rule, expert)

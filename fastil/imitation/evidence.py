@@ -3,29 +3,20 @@
 Tables are padded, and are means over the chosen steps.
 """
 
-import functools
-
 import numpy as np
 
 from fastil.exact import sums
-from fastil.exact.passes import Walk
 from fastil.exact.sampling import answers, sample
 from fastil.exact.values import value_of
+from fastil.exact.walk import Walk
 from fastil.kernels.buffers import (
-    MARGIN,
-    NO_ROWS,
     Flags,
     Floats,
     Integers,
-    empty,
-    pad,
-    supply,
-    zeros,
 )
 from fastil.kernels.fitting import expected_loss
 from fastil.kernels.reductions import inner
-from fastil.kernels.rule import Rule, table_at
-from fastil.kernels.survey import survey_chain
+from fastil.kernels.rule import Rule
 from fastil.model import rules
 from fastil.model.mdp import MDP
 from fastil.model.mixtures import EpisodeMixture
@@ -33,10 +24,11 @@ from fastil.model.policy import Policy
 from fastil.support.lazy import lazy
 from fastil.support.memory import ensure_room
 
-# Up to here, a pass is over before threads could help.
-QUICK_WORK = 1_000_000
-_NEEDS_EVERY_STEP = "Action values and certificates need the distribution of every step"
-_ADVICE = "Use a shorter horizon, or SMILe or DAgger without certify."
+
+def ensure_rows(mdp: MDP, width: int) -> None:
+    what = "Action values and certificates need the distribution of every step"
+    advice = "Use a shorter horizon, or SMILe or DAgger without certify."
+    ensure_room((mdp.horizon, width), what, advice)
 
 
 def count_pairs(mdp: MDP, states: Integers, actions: Integers, out_of: int) -> Floats:
@@ -77,7 +69,7 @@ class Survey(Evidence):
         self, mdp: MDP, expert: Rule, under: Rule, chosen: Flags | None = None, keep: bool = False
     ) -> None:
         super().__init__(mdp, chosen)
-        self.expert, self.under, self._keep = expert, under, keep
+        self.expert, self.under, self.keep = expert, under, keep
 
     def _start_walk(self) -> Walk:
         self._walk = Walk(self.mdp)
@@ -86,15 +78,15 @@ class Survey(Evidence):
     @lazy
     def distributions(self) -> Floats:
         size = len(self.mdp.prepared.start)
-        ensure_room((self.mdp.horizon, size), _NEEDS_EVERY_STEP, _ADVICE)
+        ensure_rows(self.mdp, size)
         return self._start_walk().distributions(self.under, size)
 
     def _blocks(self) -> sums.Blocks:
-        return [(0, self.distributions)] if self._keep else self._start_walk().blocks(self.under)
+        return [(0, self.distributions)] if self.keep else self._start_walk().blocks(self.under)
 
     @lazy
     def labels(self) -> Floats:
-        if self.chosen is None and rules.is_constant(self.expert) and not self._keep:
+        if self.chosen is None and rules.is_constant(self.expert) and not self.keep:
             visits = self._start_walk().totals(self.under)[None]
             return sums.tally(self.mdp, [(0, visits)], self.expert, np.array([1 / self.n_steps]))
         return sums.tally(self.mdp, self._blocks(), self.expert, self._shares)
@@ -124,49 +116,6 @@ class Survey(Evidence):
         return float(sums.errors(self.mdp, self._blocks(), fit, self.expert).mean())
 
 
-class Surveyor:
-    """Makes the surveys of one run. On a small stationary problem, each is one kernel call."""
-
-    def __init__(self, mdp: MDP, expert: Rule) -> None:
-        self._mdp, self._expert = mdp, expert
-        self._shape = mdp.prepared.costs.shape[1:]
-        prepared, transitions = mdp.prepared, mdp.prepared.dynamics[0].transitions
-        self._is_quick = (
-            rules.is_constant(expert)
-            and not (mdp.dynamics_vary or mdp.payoff_varies or mdp.discount != 1)
-            and mdp.horizon * (len(transitions.successors) + prepared.costs.size) <= QUICK_WORK
-        )
-        if self._is_quick:
-            pattern, self._numbers = transitions.forward_by_length
-            self._is_renumbered = pattern is not transitions.pattern(forward=True)
-            ends = np.empty((3, transitions.size))
-            ends[:, self._numbers] = prepared.start, prepared.final, prepared.start
-            tables = prepared.costs[0], table_at(expert, 0, *self._shape)
-            self._labels = supply(*self._shape)
-            self._survey_chain = functools.partial(
-                survey_chain,
-                tuple(pattern.layout._replace(weights=zeros(len(pattern.layout.weights)))),
-                transitions.pairs,
-                transitions.probabilities,
-                pattern.places,
-                self._numbers,
-                zeros(2, transitions.size + 2 * MARGIN),
-                pad(np.vstack([ends, *tables])),
-                mdp.horizon,
-            )
-
-    def survey(self, under: Rule, keep: bool = False) -> Survey:
-        mdp, (n_actions, size) = self._mdp, self._shape
-        survey = Survey(mdp, self._expert, under, None, keep)
-        if self._is_quick and rules.is_constant(under):
-            labels, rows = next(self._labels), empty(mdp.horizon, size) if keep else NO_ROWS
-            cost = self._survey_chain(table_at(under, 0, n_actions, size), labels, rows)
-            if keep:
-                survey.distributions = rows.take(self._numbers, 1) if self._is_renumbered else rows
-            survey.labels, survey.value = labels, mdp.prepared.sign * cost + 0.0
-        return survey
-
-
 class Poll(Evidence):
     """From the expert's sampled answers, at the listed steps and states of some episodes."""
 
@@ -184,7 +133,7 @@ class Poll(Evidence):
     @lazy
     def distributions(self) -> Floats:
         shape = self.mdp.horizon, len(self.mdp.prepared.start)
-        ensure_room((2, *shape), _NEEDS_EVERY_STEP, _ADVICE)
+        ensure_rows(self.mdp, 2 * shape[1])
         counts = np.bincount(self.rows[0] * shape[1] + self.rows[1], minlength=shape[0] * shape[1])
         return counts.reshape(shape) / self.episodes
 

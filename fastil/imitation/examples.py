@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastil.exact.sampling import Seed
-from fastil.imitation.evidence import Evidence, Survey, poll
+from fastil.imitation.evidence import Evidence, poll
+from fastil.imitation.surveying import survey_of
 from fastil.kernels.buffers import NO_ROWS, Flags, Floats, pad, read_only, zeros
 from fastil.model import inputs
 from fastil.model.mdp import MDP
@@ -149,6 +150,6 @@ def examples(
         episodes, generator = inputs.as_count(episodes, "episodes"), inputs.as_generator(rng)
         return examples_from(poll(mdp, expert, under, episodes, generator, chosen), losses_from)
     parts = [
-        examples_from(Survey(mdp, reference, rule, chosen), losses_from) for _, rule in members
+        examples_from(survey_of(mdp, reference, rule, chosen), losses_from) for _, rule in members
     ]
     return parts[0] if len(parts) == 1 else Examples.pool(parts, [weight for weight, _ in members])

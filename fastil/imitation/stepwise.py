@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Callable, Iterable
 
 from fastil.exact import sums
-from fastil.exact.passes import Descent, Walk
+from fastil.exact.descent import Descent
 from fastil.exact.sampling import Seed, sample
+from fastil.exact.walk import Walk
 from fastil.imitation import certificates
 from fastil.imitation.cloning import examples_by_step, step_tables
 from fastil.imitation.examples import Examples

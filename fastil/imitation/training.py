@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from fastil.exact import sums
 from fastil.exact.sampling import Seed
 from fastil.imitation.certificates import Certificate
-from fastil.imitation.evidence import Evidence, Survey, Surveyor, poll
+from fastil.imitation.evidence import Evidence, Survey, poll
 from fastil.imitation.examples import Examples, examples_from
 from fastil.imitation.learners import Learner, expect_learner, fit_policy
 from fastil.imitation.score import Score
+from fastil.imitation.surveying import Surveyor
 from fastil.kernels.buffers import NO_ROW, Floats, supply
 from fastil.model import inputs
 from fastil.model.mdp import MDP

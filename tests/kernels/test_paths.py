@@ -10,7 +10,7 @@ from scipy import sparse
 
 import fastil as il
 from fastil.exact import chains, many, passes
-from fastil.imitation import evidence
+from fastil.imitation import surveying
 from fastil.imitation.examples import examples_from
 from fastil.kernels import driver, stencils, transitions
 from fastil.kernels.rule import steady_steps
@@ -208,10 +208,10 @@ def test_training_gives_the_same_bits_on_every_schedule(algorithm, seed, monkeyp
 @pytest.mark.parametrize("seed", range(24))
 @pytest.mark.parametrize("quick_work", [0, NEVER])
 def test_a_survey_in_one_call_or_in_several_gives_the_twins_answer(quick_work, seed, monkeypatch):
-    monkeypatch.setattr(evidence, "QUICK_WORK", quick_work)
+    monkeypatch.setattr(surveying, "QUICK_WORK", quick_work)
     case = random_case(seed, n_states=(1, 5, 33, 100, 150), per_step=(), discount=1.0)
     (expert, taught), (policy, table) = case.policy("stochastic"), case.policy("stochastic", 1)
-    surveyor = evidence.Surveyor(case.mdp, expert.rule)
+    surveyor = surveying.Surveyor(case.mdp, expert.rule)
     surveyor.survey(expert.rule)  # It must leave nothing behind in the buffers.
     survey = surveyor.survey(policy.rule, keep=bool(seed % 2))
     found, expected = examples_from(survey), learners.examples(case.twin, taught, table)

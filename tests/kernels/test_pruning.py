@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 import fastil as il
-from fastil.exact import passes, pruning
+from fastil.exact import descent, pruning
 from fastil.exact.settling import drift_of
 from tests.kernels.test_paths import SCHEDULES, force_schedule
 from tests.oracles import dense
@@ -21,7 +21,7 @@ def depths(monkeypatch):
         found.append(ranking.depths.max())
         return shortlist(transitions, ranking, kind)
 
-    monkeypatch.setattr(passes, "drift_of", lambda *given: drift_of(*given)._replace(excess=9.0))
+    monkeypatch.setattr(descent, "drift_of", lambda *given: drift_of(*given)._replace(excess=9.0))
     monkeypatch.setattr(pruning, "LOOK_STEPS", 1)
     monkeypatch.setattr(pruning, "LOOK_WORK", 0)
     monkeypatch.setattr(pruning, "pruning_pays", lambda work, pruned, entries, steps: steps > 0)
@@ -84,8 +84,8 @@ def test_shortlists_of_more_actions_than_fit_in_a_byte(depths):
 def test_a_large_random_model_is_pruned_and_settles_by_default_and_agrees_with_scipy(monkeypatch):
     made, shortlist = [], pruning.shortlist
     monkeypatch.setattr(pruning, "shortlist", lambda *given: made.append(1) or shortlist(*given))
-    coasted, coast = [], passes.Descent.coast
-    monkeypatch.setattr(passes.Descent, "coast", lambda *given: coasted.append(1) or coast(*given))
+    coasted, coast = [], descent.Descent.coast
+    monkeypatch.setattr(descent.Descent, "coast", lambda *given: coasted.append(1) or coast(*given))
     rng, n_states, n_actions, horizon = np.random.default_rng(0), 3_000, 6, 200
     rows = np.arange(n_states * n_actions).repeat(4)
     chances = rng.dirichlet(np.ones(4), n_states * n_actions).ravel()

@@ -7,10 +7,17 @@ from scipy.sparse import csgraph
 
 import fastil as il
 from fastil.exact import stand_ins
+from fastil.imitation import surveying
 from fastil.kernels import neighbourhoods
 from fastil.kernels.neighbourhoods import Graph, local_order, reached
 from fastil.model import subsets
-from tests.kernels.test_paths import KINDS, SCHEDULES, answers, force_schedule
+from tests.kernels.test_paths import (
+    KINDS,
+    SCHEDULES,
+    answers,
+    answers_from_action_values,
+    force_schedule,
+)
 from tests.oracles import dense
 from tests.oracles.cases import assert_close, random_case
 
@@ -31,13 +38,21 @@ def trimming(monkeypatch):
         monkeypatch.setattr(subsets, name, 1)
 
 
+def all_answers(case, kind):
+    yield from answers(case, kind)
+    yield from answers_from_action_values(case, kind)
+    (policy, table), (other, other_table) = case.policy(kind), case.policy("stochastic", 1)
+    ends = [dense.average_distribution(case.twin, each) for each in (table, other_table)]
+    yield il.deviations(case.mdp, policy, other).distributions[[0, -1]], ends
+
+
 def check(monkeypatch, seed, copy, **features):
     plain = None
     for schedule in SCHEDULES:
         with monkeypatch.context() as patch:
             force_schedule(patch, schedule)
             case = random_case(seed, payoff_by="action", **features)
-            found, expected = zip(*answers(case, KINDS[seed % len(KINDS)]), strict=True)
+            found, expected = zip(*all_answers(case, KINDS[seed % len(KINDS)]), strict=True)
         plain = plain or found
         for ours, before, theirs in zip(found, plain, expected, strict=True):
             assert_close(ours, theirs)
@@ -60,15 +75,29 @@ def test_only_the_states_in_reach(seed, is_renumbered, trimming, request, monkey
     check(monkeypatch, seed, "reachable", **sizes, spread_start=False, per_step=[(), ("payoff",)])
 
 
-@pytest.mark.parametrize("algorithm", [il.supervised, il.smile, il.dagger])
-def test_training_reads_the_final_states_from_a_stand_in(algorithm, trimming, renumbering):
-    shape = {"n_states": 150, "horizon": 9, "successors": "banded", "per_step": ()}
-    case = random_case(0, **shape, spread_start=False, final=True, discount=1.0, stop=False)
-    expert, taught = case.policy("varying deterministic")
-    run = algorithm(case.mdp, expert, il.Noisy(il.Tabular(), 0.1), certify=True)
-    assert_close(run.value, dense.evaluate(case.twin, run.policy.probabilities(case.mdp)))
-    assert_close(run.expert_value, dense.evaluate(case.twin, taught))
-    assert case.mdp.reachable
+@pytest.mark.parametrize("algorithm", [il.supervised, il.smile, il.searn, il.dagger, il.aggrevate])
+@pytest.mark.parametrize("kind", ["stochastic", "varying deterministic", "mixture"])
+@pytest.mark.parametrize("copies", [["trimming"], ["renumbering"], ["trimming", "renumbering"]])
+def test_training_on_a_stand_in_gives_the_same_run(algorithm, kind, copies, request, monkeypatch):
+    monkeypatch.setattr(surveying, "QUICK_WORK", 0)
+
+    def train():
+        shape = {"n_states": 150, "horizon": 9, "successors": "banded", "n_actions": 3}
+        plain = {"per_step": (), "discount": 1.0, "eighths": False}
+        case = random_case(0, **shape, **plain, spread_start=False, final=True)
+        learner = il.Noisy(il.Tabular(np.arange(150) // 2), 0.1)
+        run = algorithm(case.mdp, case.policy(kind)[0], learner, certify=True)
+        assert_close(run.value, dense.evaluate(case.twin, run.policy.probabilities(case.mdp)))
+        found = run.value, run.expert_value, run.certificate.bound, *run.history.values()
+        return np.hstack(found), case.mdp.reachable or case.mdp.renumbered
+
+    expected, unused = train()
+    for name in copies:
+        request.getfixturevalue(name)
+    found, used = train()
+    assert used
+    assert not unused
+    assert_close(found, expected)
 
 
 def test_more_actions_than_fit_in_a_byte(renumbering):

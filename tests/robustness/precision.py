@@ -107,7 +107,9 @@ def errors(make, seed):
             _error(il.occupancy(mdp, policy), visits[0][:, None] * chances),
         ]
     optimum = _optimum(transitions, costs.astype(np.longdouble))
-    planned = _error(il.solve(mdp).values[0], optimum)
+    # A cost for each step keeps planning from settling.
+    unsettled = mdp.replace(cost=il.PerStep([costs] * HORIZON))
+    planned = max(_error(il.solve(model).values[0], optimum) for model in (mdp, unsettled))
     return np.max(in_values), np.max(in_distributions), planned
 
 
@@ -116,7 +118,9 @@ def drift(width):
     transitions = np.full((width, 1, width), 1 / width)
     transitions[:, :, 0] += 0.9 * width * np.finfo(np.float64).eps
     mdp = il.MDP(transitions, cost=np.ones(width), start=0, horizon=HORIZON)
-    return abs(il.solve(mdp, keep_values=False).value / HORIZON - 1)
+    # A table for each step keeps the values from settling.
+    policy = il.Policy.from_probabilities(np.ones((HORIZON, width, 1)))
+    return abs(il.evaluate(mdp, policy) / HORIZON - 1)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,135 @@
+"""The backward pass: Q_t = c_t + γ P V_{t+1}, V_t(s) = Σ_a π_t(a|s) Q_t(s,a), V_T = final."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastil.exact.chains import Chain, chains_of, legs
+from fastil.exact.passes import Pass, block_steps
+from fastil.exact.settling import Drift, Watch, discounted_count, drift_of
+from fastil.kernels.backups import policy_backup, quality_backup
+from fastil.kernels.buffers import NO_ROW, NO_ROWS, Floats
+from fastil.kernels.collapsing import mean_costs
+from fastil.kernels.forms import Form, backup_work
+from fastil.kernels.picking import picked_backup
+from fastil.kernels.reductions import inner
+from fastil.kernels.rule import Rule
+from fastil.kernels.transitions import Transitions
+from fastil.kernels.uses import Use
+from fastil.model.mdp import MDP
+
+
+class Descent(Pass):
+    """Moves values backward, from the final ones unless others are given.
+
+    A `history` has a row for each step taken, and gets V_{t+1} for step t in the user's units.
+    """
+
+    _is_forward = False
+
+    def __init__(self, mdp: MDP, values: Floats | None = None, step: int | None = None) -> None:
+        final = mdp.prepared.final if values is None else values
+        super().__init__(mdp, final, mdp.horizon if step is None else step)
+
+    def _stretches(
+        self, steps: int, history: Floats
+    ) -> Iterator[tuple[Transitions, int, int, Floats]]:
+        """Go down `steps` steps, giving each stretch's dynamics, first step, end and history."""
+        last, self.step = self.step, self.step - steps
+        for (transitions, _), begin, end in reversed(self.mdp.prepared.stretches(self.step, last)):
+            yield transitions, begin, end, history[begin - self.step : end - self.step]
+
+    def back_up(
+        self,
+        kernel: Callable[[type], Callable[..., None]],
+        costs: Floats,
+        steps: int,
+        history: Floats,
+        *extras: Any,
+        instead: Form | None = None,
+    ) -> None:
+        """Run a backup kernel with its own `extras`, on the model's layout or on one `instead`."""
+        for transitions, begin, end, rows in self._stretches(steps, history):
+            arguments = costs, self.mdp.discount, end - 1, rows, self.mdp.prepared.sign, *extras
+            layout = instead or transitions.backups
+            self._sweep(kernel(type(layout)), layout, begin, end - begin, *arguments)
+
+    def follow(self, rule: Rule, steps: int, history: Floats = NO_ROWS) -> None:
+        prepared = self.mdp.prepared
+        if not self._should_pick(prepared.dynamics_at(self.step - 1).transitions, rule):
+            self.back_up(policy_backup, prepared.costs, steps, history, rule)
+            return
+        for transitions, begin, end, rows in self._stretches(steps, history):
+            arguments = self.mdp.discount, end - 1, rows, prepared.sign
+            picks = self._picks(transitions, rule)
+            self._sweep(picked_backup, picks, begin, end - begin, *arguments)
+
+    def examine(self, rule: Rule, use: Use, steps: int | None = None) -> None:
+        """Follow a rule, to the start by default, and put its Q to a `use`.
+
+        Q is discounted from its own step on, and is finite but meaningless where forbidden.
+        """
+        costs, steps = self.mdp.prepared.costs, steps or self.step
+        self.back_up(lambda form: quality_backup(form, type(use)), costs, steps, NO_ROWS, rule, use)
+
+    def drift(self, left: int) -> Drift:
+        """What the last step says of `left` more like it."""
+        return drift_of(self.mdp, *self._latest(), left)
+
+    def settle(
+        self, take: Callable[[int], None], steps: int, work: int, taken: int = 0
+    ) -> tuple[int, float]:
+        """Take up to `steps` steps, like the last `taken`. Gives those left, and their rate."""
+        watch, rate = Watch(self.mdp, take, steps, work), 0.0
+
+        def excess() -> float:
+            nonlocal rate
+            rate, excess, *_ = self.drift(watch.left)
+            return float(excess)
+
+        watch.run(excess, self.mdp.discount, taken)
+        return watch.left, rate
+
+    def coast(self, steps: int, rate: float, history: Floats) -> None:
+        """Skip `steps` steps that have settled. `history` has a row for each step of the model."""
+        discount, sign = self.mdp.discount, self.mdp.prepared.sign
+        last, self.step = self.step, self.step - steps
+        if len(history):
+            counts = discounted_count(discount, np.arange(steps - 1, -1, -1.0))
+            self._repeat(history[self.step : last], sign, sign * rate * counts + 0.0)
+        self.vector[: self.mdp.n_states] += rate * discounted_count(discount, steps)
+
+    def _descend(self, chain: Chain, offset: Floats, history: Floats, steps: int) -> None:
+        last, self.step = self.step, self.step - steps
+        outputs = NO_ROW, history[self.step : last], True, self.mdp.prepared.sign
+        self._along(chain, last - 1, steps, offset, self.mdp.discount, *outputs)
+
+    def follow_to_start(self, rule: Rule, history: Floats = NO_ROWS) -> None:
+        mdp, costs = self.mdp, self.mdp.prepared.costs
+        chains, varies = chains_of(mdp, rule, forward=False), mdp.payoff_varies
+        offset = mean_costs(rule, chains[0].step, costs) if chains and not varies else NO_ROW
+        for begin, end, serving in reversed(legs(chains, 0, self.step)):
+            if serving is None:
+                self.follow(rule, end - begin, history[begin:end])
+            elif varies:
+                while self.step > begin:
+                    first = max(begin, self.step - block_steps(len(self.vector)))
+                    offsets = mean_costs(rule, serving.step, costs[first : self.step])
+                    self._descend(serving, offsets, history, self.step - first)
+            elif serving.changes is not None:
+                self._descend(serving, offset, history, end - begin)
+            else:
+                take = partial(self._descend, serving, offset, history)
+                left, rate = self.settle(take, end - begin, backup_work(serving.layout))
+                if left:
+                    self.coast(left, rate, history)
+
+    def value(self) -> float:
+        """J in the user's units, once at step 0."""
+        prepared = self.mdp.prepared
+        return prepared.sign * inner(prepared.start, self.vector) + 0.0
+
+    def user_values(self) -> Floats:
+        return self.mdp.prepared.sign * self.vector[: self.mdp.n_states] + 0.0

@@ -1,0 +1,112 @@
+"""The forward pass: d_{t+1}(z) = Σ_{s,a} d_t(s) π_t(a|s) P(z|s,a)."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from fastil.exact import stand_ins
+from fastil.exact.chains import Chain, chains_of, legs
+from fastil.exact.passes import Pass, block_steps
+from fastil.exact.settling import Watch
+from fastil.kernels import driver
+from fastil.kernels.buffers import MARGIN, NO_ROW, NO_ROWS, Floats, empty, zeros
+from fastil.kernels.forms import backup_work
+from fastil.kernels.picking import picked_walk
+from fastil.kernels.rule import Rule
+from fastil.kernels.sweeps import flow_sweep
+from fastil.model.mdp import MDP
+
+
+class Walk(Pass):
+    """Moves a distribution forward, from the start unless another is given."""
+
+    _is_forward = True
+
+    def __init__(self, mdp: MDP, distribution: Floats | None = None, step: int = 0) -> None:
+        super().__init__(mdp, mdp.prepared.start if distribution is None else distribution, step)
+        self._pairs = NO_ROWS
+
+    def follow(
+        self,
+        rule: Rule,
+        steps: int,
+        total: Floats = NO_ROW,
+        history: Floats = NO_ROWS,
+        chains: Sequence[Chain] = (),
+    ) -> None:
+        """Take `steps` steps, adding each distribution to `total` and listing it in `history`.
+
+        `chains` are the rule's forward ones.
+        """
+        first, last = self.step, self.step + steps
+        if not chains:
+            self.step = last
+            self._flow(rule, first, last, total, history)
+            return
+        for begin, end, serving in legs(chains, first, last):
+            rows = history[begin - first : end - first]
+            if serving is None:
+                self._flow(rule, begin, end, total, rows)
+            # Each stretch that settles adds its own error, so only whole passes do.
+            elif serving.changes is None and steps == self.mdp.horizon:
+                self._settle(serving, end, total, history)
+            else:
+                self._along(serving, begin, end - begin, NO_ROW, 1.0, total, rows, False, 1.0)
+            self.step = end
+
+    def _settle(self, chain: Chain, end: int, total: Floats, history: Floats) -> None:
+        def take(steps: int) -> None:
+            first, self.step = self.step, self.step + steps
+            rows = history[first : self.step]
+            self._along(chain, first, steps, NO_ROW, 1.0, total, rows, False, 1.0)
+
+        watch = Watch(self.mdp, take, end - self.step, backup_work(chain.layout))
+        watch.run(lambda: watch.mass_excess(self._latest), 1.0)
+        if watch.left and len(total):
+            total += watch.left * self.vector
+        if watch.left and len(history):
+            self._repeat(history[self.step : end], 1.0, np.zeros(watch.left))
+
+    def _flow(self, rule: Rule, first: int, last: int, total: Floats, history: Floats) -> None:
+        for (transitions, _), begin, end in self.mdp.prepared.stretches(first, last):
+            steps, outputs = end - begin, (total, history[begin - first : end - first])
+            if self._should_pick(transitions, rule):
+                picks = self._picks(transitions, rule)
+                self._sweep(picked_walk, picks, begin, steps, begin, *outputs)
+                continue
+            if not len(self._pairs):
+                self._pairs = zeros(2, transitions.n_actions * transitions.size + 2 * MARGIN)
+            layout, vectors = transitions.flows, (self._pairs, self._vectors, self._parity)
+            arguments = layout, *vectors, rule, begin, steps, *outputs
+            work, reach = transitions.flow_work, transitions.slice_reach
+            driver.run(flow_sweep, arguments, transitions.slices, work, steps + 1, reach)
+
+    def _finish(self, rule: Rule, width: int) -> Floats:
+        """Walk from the start to the horizon. Gives rows of `width`, or their sum if that is 0."""
+        mdp, size = self.mdp, len(self.vector)
+        if stand_in := stand_ins.for_the_start(mdp, rule):
+            walk = Walk(stand_in.mdp)
+            found = walk._finish(stand_in.copy(rule), min(width, len(walk.vector)))
+            self.step, self.vector[:] = walk.step, stand_in.restored(walk.vector, size)
+            return stand_in.restored(found, width or size)
+        total, history = (NO_ROW, empty(mdp.horizon, width)) if width else (zeros(size), NO_ROWS)
+        self.follow(rule, mdp.horizon, total, history, chains_of(mdp, rule, forward=True))
+        return history if width else total
+
+    def totals(self, rule: Rule) -> Floats:
+        """Σ_t d_t, from the start to the horizon."""
+        return self._finish(rule, 0)
+
+    def distributions(self, rule: Rule, width: int) -> Floats:
+        """Every d_t, in rows of `width`: S, or padded S."""
+        return self._finish(rule, width)
+
+    def blocks(self, rule: Rule) -> Iterator[tuple[int, Floats]]:
+        """Each block's first step and its distributions, in a buffer that the next one reuses."""
+        horizon, size = self.mdp.horizon, len(self.vector)
+        chains = chains_of(self.mdp, rule, forward=True)
+        buffer = empty(min(horizon, block_steps(size)), size)
+        for first in range(0, horizon, len(buffer)):
+            rows = buffer[: horizon - first]
+            self.follow(rule, len(rows), history=rows, chains=chains)
+            yield first, rows
