@@ -13,7 +13,7 @@ import pytest
 
 import fastil as il
 from bench.call import Call
-from bench.models import POLICIES, SPARSE, load
+from bench.models import POINT_START, POLICIES, SPARSE, load
 from bench.report import milliseconds, within
 from bench.rows import assert_close
 
@@ -22,7 +22,7 @@ FASTIL = Path(sysconfig.get_path("scripts"), "fastil")
 LARGE = 99_000
 
 
-@pytest.mark.parametrize("name", [*SPARSE, "dense500"])
+@pytest.mark.parametrize("name", [*SPARSE, *POINT_START, "dense500"])
 def test_building(report, seconds, name):
     """The first calls prepare the layouts. Ten steps are enough to need a policy's chain."""
     model = load(name, horizon=10)

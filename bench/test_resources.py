@@ -14,6 +14,7 @@ from bench.models import BANDED, load
 from bench.peers.loops import Csr, by_action
 from bench.report import against, digits, milliseconds, within
 from bench.rows import assert_close
+from fastil.exact import pruning, settling
 
 MEGABYTE = 1e6
 POLICY = "stationary_stochastic"
@@ -44,9 +45,12 @@ def bandwidth():
 
 
 @pytest.mark.parametrize("name", ["grid316", "random100k", "grid1000"])
-def test_bandwidth(report, seconds, bandwidth, name):
+def test_bandwidth(report, seconds, bandwidth, name, monkeypatch):
     """Count what a pass would move with no cache: weights, any indices, costs and two vectors."""
     model = load(name)
+    # The count is for every step and every action, so none may be skipped.
+    monkeypatch.setattr(settling, "first_look", lambda *_: model.horizon)
+    monkeypatch.setattr(pruning, "LOOK_STEPS", model.horizon)
     entry = 8 if name in BANDED else 12
     chain = entry * Csr(model).pattern.nnz + 16 * model.n_states
     traffic = {
@@ -57,7 +61,7 @@ def test_bandwidth(report, seconds, bandwidth, name):
     for work, size in traffic.items():
         rate = size * model.horizon / model.call(work, POLICY).best(3, seconds)
         report.add_figure(
-            f"Against the memory's {digits(bandwidth / 1e9)} GB/s: above 100%, caches are at work",
+            f"Against the memory's {digits(bandwidth / 1e9)} GB/s, with no step skipped",
             {"model": name, "work": work, "MB a step": digits(size / MEGABYTE)},
             {"GB/s": digits(rate / 1e9), "share": f"{rate / bandwidth:.0%}"},
         )
