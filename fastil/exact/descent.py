@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastil.exact.chains import Chain, chains_of, legs
-from fastil.exact.passes import Pass, block_steps
+from fastil.exact.passes import BLOCK_ITEMS, Pass, block_steps
 from fastil.exact.settling import Drift, Watch, discounted_count, drift_of
 from fastil.kernels.backups import policy_backup, quality_backup
 from fastil.kernels.buffers import NO_ROW, NO_ROWS, Floats
@@ -96,9 +96,10 @@ class Descent(Pass):
         """Skip `steps` steps that have settled. `history` has a row for each step of the model."""
         discount, sign = self.mdp.discount, self.mdp.prepared.sign
         last, self.step = self.step, self.step - steps
-        if len(history):
-            counts = discounted_count(discount, np.arange(steps - 1, -1, -1.0))
-            self._repeat(history[self.step : last], sign, sign * rate * counts + 0.0)
+        for first in range(self.step, last if len(history) else 0, BLOCK_ITEMS):
+            rows = history[first : min(last, first + BLOCK_ITEMS)]
+            counts = discounted_count(discount, last - 1.0 - first - np.arange(len(rows)))
+            self._repeat(rows, sign, sign * rate * counts + 0.0)
         self.vector[: self.mdp.n_states] += rate * discounted_count(discount, steps)
 
     def _descend(self, chain: Chain, offset: Floats, history: Floats, steps: int) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastil.exact import stand_ins
 from fastil.exact.descent import Descent
+from fastil.exact.passes import block_steps
 from fastil.exact.pruning import stages
 from fastil.kernels.backups import best_backup, soft_backup
 from fastil.kernels.buffers import NO_ROWS, Bytes, Floats, empty
@@ -56,7 +57,10 @@ def _coast(
     descent.coast(left - 1, rate, history)
     take(1)
     if np.array_equal(actions[0], actions[left]):
-        actions[1:left] = actions[0]
+        # In blocks, between which Ctrl-C is heard.
+        length = block_steps(actions.shape[1])
+        for first in range(1, left, length):
+            actions[first : min(left, first + length)] = actions[0]
     else:
         descent.step, descent.vector[:] = left, settled
         take(left)

@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 import fastil as il
-from fastil.exact import chains, settling
+from fastil.exact import chains, descent, passes, settling
 from tests.kernels.test_paths import SCHEDULES, force_schedule
 from tests.oracles import dense
 from tests.oracles.cases import assert_close, random_case
@@ -35,6 +35,8 @@ def eager(monkeypatch, skipped):
     monkeypatch.setattr(chains, "CHAIN_WORK", 0)
     monkeypatch.setattr(settling, "first_look", lambda *_: 1)
     monkeypatch.setattr(settling, "PATIENCE", 0)
+    for module in descent, passes:
+        monkeypatch.setattr(module, "BLOCK_ITEMS", 50)
     monkeypatch.setattr(settling, "LOOK_WORK", 0)
     return skipped
 
