@@ -16,6 +16,7 @@ from bench.call import Call
 from bench.models import POINT_START, POLICIES, SPARSE, load
 from bench.report import milliseconds, within
 from bench.rows import assert_close
+from fastil.model import subsets
 
 FASTIL = Path(sysconfig.get_path("scripts"), "fastil")
 # From this many states up, the cost of preparing a model has a target.
@@ -23,9 +24,11 @@ LARGE = 99_000
 
 
 @pytest.mark.parametrize("name", [*SPARSE, *POINT_START, "dense500"])
-def test_building(report, seconds, name):
+def test_building(report, seconds, name, monkeypatch):
     """The first calls prepare the layouts. Ten steps are enough to need a policy's chain."""
-    model = load(name, horizon=10)
+    # What a point start reaches depends on the horizon. What renumbering costs does not.
+    model = load(name) if name in POINT_START else load(name, horizon=10)
+    monkeypatch.setattr(subsets, "RENUMBERED_STEPS", 10)
     works = "evaluate", "state_distributions", "solve"
 
     def prepare():

@@ -50,7 +50,7 @@ def test_bandwidth(report, seconds, bandwidth, name, monkeypatch):
     model = load(name)
     # The count is for every step and every action, so none may be skipped.
     monkeypatch.setattr(settling, "first_look", lambda *_: model.horizon)
-    monkeypatch.setattr(pruning, "LOOK_STEPS", model.horizon)
+    monkeypatch.setattr(pruning, "STAGE_STEPS", model.horizon)
     entry = 8 if name in BANDED else 12
     chain = entry * Csr(model).pattern.nnz + 16 * model.n_states
     traffic = {

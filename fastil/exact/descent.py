@@ -74,19 +74,22 @@ class Descent(Pass):
         costs, steps = self.mdp.prepared.costs, steps or self.step
         self.back_up(lambda form: quality_backup(form, type(use)), costs, steps, NO_ROWS, rule, use)
 
-    def drift(self, left: int) -> Drift:
+    def drift(self, left: int, cap: float) -> Drift:
         """What the last step says of `left` more like it."""
-        return drift_of(self.mdp, *self._latest(), left)
+        return drift_of(self.mdp, *self._latest(), left, cap)
 
     def settle(
-        self, take: Callable[[int], None], steps: int, work: int, taken: int = 0
+        self, take: Callable[[int], None], steps: int, work: int, taken: int = 0, cap: float = 1.0
     ) -> tuple[int, float]:
-        """Take up to `steps` steps, like the last `taken`. Gives those left, and their rate."""
+        """Take up to `steps` steps, like the last `taken`. Gives those left, and their rate.
+
+        `cap` limits the tolerance.
+        """
         watch, rate = Watch(self.mdp, take, steps, work), 0.0
 
         def excess() -> float:
             nonlocal rate
-            rate, excess, *_ = self.drift(watch.left)
+            rate, excess, *_ = self.drift(watch.left, cap)
             return float(excess)
 
         watch.run(excess, self.mdp.discount, taken)

@@ -11,6 +11,7 @@ from fastil.exact import stand_ins
 from fastil.exact.descent import Descent
 from fastil.exact.passes import block_steps
 from fastil.exact.pruning import stages
+from fastil.exact.settling import PLANNING_TOLERANCE
 from fastil.kernels.backups import best_backup, soft_backup
 from fastil.kernels.buffers import NO_ROWS, Bytes, Floats, empty
 from fastil.kernels.forms import backup_work
@@ -77,7 +78,7 @@ def _plan(mdp: MDP, descent: Descent, history: Floats) -> Rule:
             take(steps)
         else:
             work = backup_work(shortlist or mdp.prepared.dynamics[0].transitions.backups)
-            left, rate = descent.settle(take, steps, work, mdp.horizon - steps)
+            left, rate = descent.settle(take, steps, work, mdp.horizon - steps, PLANNING_TOLERANCE)
             if left:
                 _coast(descent, take, rate, history, actions)
     return rule

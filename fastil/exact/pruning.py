@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastil.exact.descent import Descent
-from fastil.exact.settling import Drift, can_end, discounted_count
+from fastil.exact.settling import PLANNING_TOLERANCE, Drift, can_end, discounted_count
 from fastil.kernels.buffers import WIDTH, Floats
 from fastil.kernels.forms import backup_work
 from fastil.kernels.rule import TIE
@@ -19,10 +19,10 @@ from fastil.kernels.thinning import ARRANGING_WORK, thin_work
 from fastil.model import rules
 from fastil.model.mdp import MDP
 
-# The fewest steps between two looks at the values.
-LOOK_STEPS = 24
-# A look costs about this much work, even on a small model.
-LOOK_WORK = 100_000
+# The fewest steps in a stage.
+STAGE_STEPS = 24
+# Ending one, to look at the actions, costs about this much work, even on a small model.
+STAGE_WORK = 100_000
 # More than a step's rounding, relative to the largest value.
 _ROUNDING = 1e-13
 # Actions are ranked again once the slack is this many times less.
@@ -45,7 +45,7 @@ def _work(entries: int, groups: int) -> int:
 
 
 def pruning_pays(work: int, pruned_work: int, entries: int, steps: int) -> bool:
-    cost = 8 * ARRANGING_WORK * entries + 8 * LOOK_WORK
+    cost = 8 * ARRANGING_WORK * entries + 8 * STAGE_WORK
     return 1.5 * pruned_work < work and (work - pruned_work) * steps > cost
 
 
@@ -58,16 +58,16 @@ def stages(descent: Descent) -> Iterator[tuple[int, Floats, Shortlist | None]]:
     """How many steps to take next, at what costs, and on what shortlist. The caller takes them."""
     mdp, prepared = descent.mdp, descent.mdp.prepared
     transitions, costs, listed = prepared.dynamics[0].transitions, prepared.barred_costs, None
-    if mdp.horizon > 2 * LOOK_STEPS and not (mdp.dynamics_vary or mdp.payoff_varies):
+    if mdp.horizon > 2 * STAGE_STEPS and not (mdp.dynamics_vary or mdp.payoff_varies):
         fewest = prepared.entries_per_policy
         work, least = backup_work(transitions.backups), _work(fewest, transitions.slices)
         ranked_at = np.inf
         while True:
-            steps = max(LOOK_STEPS, 8 * LOOK_WORK // work, (mdp.horizon - descent.step) // 2)
+            steps = max(STAGE_STEPS, 8 * STAGE_WORK // work, (mdp.horizon - descent.step) // 2)
             if not pruning_pays(work, least, fewest, descent.step - steps):
                 break
             yield steps, costs, listed
-            drift = descent.drift(descent.step)
+            drift = descent.drift(descent.step, PLANNING_TOLERANCE)
             if not drift.excess:
                 break
             values, slack = descent.vector[: mdp.n_states], slack_of(mdp, drift, descent.step)

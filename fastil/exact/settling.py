@@ -16,9 +16,12 @@ import numpy as np
 
 from fastil.kernels.buffers import Floats
 from fastil.kernels.drift import measure_drift, relative_change
+from fastil.kernels.rule import TIE
 from fastil.model.mdp import MDP
 
 TOLERANCE = 1e-14
+# In planning, an error as wide as a tie could hide a better action.
+PLANNING_TOLERANCE = TIE / 10
 # Several times what rounding can hide of a step's change, for each step that has been added up.
 _ROUNDING = 2e-15
 # The fewest steps before the first look at a vector.
@@ -55,9 +58,11 @@ class Drift(NamedTuple):
     highest_value: float
 
 
-def drift_of(mdp: MDP, values: Floats, previous: Floats, left: int) -> Drift:
+def drift_of(mdp: MDP, values: Floats, previous: Floats, left: int, cap: float) -> Drift:
+    """With a tolerance of at most `cap`."""
     out, count = np.empty(len(Drift._fields)), mdp.n_states
-    measure_drift(values[:count], previous[:count], can_end(mdp), *bound_for(mdp, left), out)
+    ahead, allowed = bound_for(mdp, left)
+    measure_drift(values[:count], previous[:count], can_end(mdp), ahead, min(allowed, cap), out)
     return Drift(*out.tolist())
 
 

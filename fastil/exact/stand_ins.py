@@ -43,13 +43,14 @@ class StandIn(NamedTuple):
             return copy, self.copy(second)
         return copy, self.copy(second._replace(actions=NO_ACTIONS))._replace(actions=copy.actions)
 
-    def restored(self, rows: NDArray[Any], width: int) -> NDArray[Any]:
+    def restored(self, rows: NDArray[Any], width: int, can_reuse: bool = True) -> NDArray[Any]:
         """Rows over the stand-in's states as rows of `width` over the original's.
 
-        If those are the same states, and the width is that of `rows`, they are moved in place.
+        If those are the same states, and the width is that of `rows`, and it `can_reuse`
+        them, they are moved in place.
         """
         is_same = len(self.states) == self.original.n_states and rows.shape[-1] == width
-        out = rows if is_same else np.zeros((*rows.shape[:-1], width), rows.dtype)
+        out = rows if is_same and can_reuse else np.zeros((*rows.shape[:-1], width), rows.dtype)
         put_states(rows, self.states, out)
         return out
 

@@ -36,8 +36,8 @@ class _SurveyByStandIn(Survey):
         self._inner = survey_of(stand_in.mdp, expert, under, self.chosen, original.keep)
 
     def _restored(self, rows: Floats) -> Floats:
-        # A copy, since the inner survey still reads its own.
-        return self._stand_in.restored(rows.copy(), self._size)
+        # The inner survey still reads its own.
+        return self._stand_in.restored(rows, self._size, can_reuse=False)
 
     @lazy
     def distributions(self) -> Floats:

@@ -10,7 +10,7 @@ from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.primitives import borrow, following, index_at, pair_at, prefetch, put
 
 # Successors within this many states of each other stay in a core's cache, in any order.
-CACHED_STATES = 30_000
+CACHED_STATES = 50_000
 # Above this many cache lines read for each state, a better order is worth looking for.
 SCATTERED_LINES = 1.5
 # No order helps a model in which so few steps reach such a share of the states.

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from fastil.kernels import neighbourhoods
 from fastil.kernels.arrange import Rows, arrange, arrange_pattern
-from fastil.kernels.buffers import WIDTH, Floats, Indices, padded
+from fastil.kernels.buffers import WIDTH, Floats, Indices, Integers, padded
 from fastil.kernels.bundles import Bundle, bundle_actions, whole_fours
 from fastil.kernels.compiler import kernel
 from fastil.kernels.layout import Layout, Positions, work_of
@@ -83,18 +83,27 @@ class Transitions:
         self.size = padded(self.n_states)
         self.slices = self.size // WIDTH
         self.slice_reach = -(-reach // WIDTH)
+        self._latest_reach: tuple[Any, tuple[Transitions, Indices] | None] = None, None
 
     @lazy
     def graph(self) -> Graph:
         return Graph(np.ascontiguousarray(self.starts[:: self.n_actions]), self.successors)
 
-    def entries_of(self, states: Indices) -> int:
-        return int((self.graph.starts[1:].take(states) - self.graph.starts.take(states)).sum())
-
-    def among(self, states: Indices) -> "Transitions":
+    def _among(self, states: Indices) -> "Transitions":
         """A copy with only `states`, in that order. Transitions to others are left out."""
-        most = self.entries_of(states)
+        most = int((self.graph.starts[1:].take(states) - self.graph.starts.take(states)).sum())
         return Transitions(*select_matrix(self.rows, self.n_actions, states, most))
+
+    def within_reach(
+        self, sources: Integers, steps: int, limit: int
+    ) -> tuple["Transitions", Indices] | None:
+        """A copy on the states that `sources` reach, and those states, if fewer than `limit`."""
+        question, latest = (sources.tobytes(), steps, limit), self._latest_reach
+        if latest[0] != question:
+            states = neighbourhoods.reached(self.graph, sources, steps, limit)
+            found = None if states is None else (self._among(states), states)
+            latest = self._latest_reach = question, found
+        return latest[1]
 
     @lazy
     def renumbered(self) -> tuple["Transitions", Indices] | None:
@@ -106,7 +115,7 @@ class Transitions:
         linked = Transitions(self.matrix, 0)
         both_ways = Graph(*linked.departures[:2]), Graph(*linked.arrivals[:2])
         states = neighbourhoods.local_order(*both_ways)
-        ordered = self.among(states)
+        ordered = self._among(states)
         ordered.__dict__["renumbered"] = None
         return (ordered, states) if neighbourhoods.is_better(ordered.graph, self.graph) else None
 

@@ -264,7 +264,7 @@ class MDP(Frozen):
         result._fill(prepared, names, horizon, discount)
         return result
 
-    def _on(self, subset: tuple[Prepared, Indices] | None) -> tuple["MDP", Indices] | None:
+    def _on(self, subset: subsets.Subset | None) -> tuple["MDP", Indices] | None:
         if subset is None:
             return None
         return MDP._of(subset[0], Names(None, None, None), self.horizon, self.discount), subset[1]

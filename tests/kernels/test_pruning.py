@@ -22,8 +22,8 @@ def depths(monkeypatch):
         return shortlist(transitions, ranking, kind)
 
     monkeypatch.setattr(descent, "drift_of", lambda *given: drift_of(*given)._replace(excess=9.0))
-    monkeypatch.setattr(pruning, "LOOK_STEPS", 1)
-    monkeypatch.setattr(pruning, "LOOK_WORK", 0)
+    monkeypatch.setattr(pruning, "STAGE_STEPS", 1)
+    monkeypatch.setattr(pruning, "STAGE_WORK", 0)
     monkeypatch.setattr(pruning, "pruning_pays", lambda work, pruned, entries, steps: steps > 0)
     monkeypatch.setattr(pruning, "is_worth_ranking", lambda *_: True)
     monkeypatch.setattr(pruning, "shortlist", noted)

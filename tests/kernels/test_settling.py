@@ -151,6 +151,25 @@ def test_an_action_that_ties_only_once_values_have_grown_is_chosen_there(eager):
     np.testing.assert_array_equal(solution.values[:, 0], np.arange(100, -1, -1))
 
 
+def test_an_action_that_gains_a_few_ties_over_the_horizon_is_found():
+    moves = np.eye(3)[[[1, 2], [1, 1], [2, 2]]]
+    mdp = il.MDP(moves, cost=[1, 1 + 1.5e-11, 1], final=[1e5] * 3, start=0, horizon=10**6)
+    solution = il.solve(mdp, keep_values=False)
+    assert (solution.policy.at(0).actions[0], solution.value) == (1, 1_100_000)
+
+
+@pytest.mark.parametrize("gap", [2.0**-power for power in range(38, 46)])
+def test_rates_that_differ_by_more_than_the_stated_bound_are_not_merged(gap, skipped, monkeypatch):
+    monkeypatch.setattr(settling, "PATIENCE", 0)
+    monkeypatch.setattr(settling, "FIRST_LOOK", 200)
+    monkeypatch.setattr(chains, "CHAIN_WORK", 0)
+    # Two states that never meet, and sums that are all exact or nearly so.
+    mdp = one_action(np.eye(2), cost=[1, 1 + gap], start=0, horizon=300)
+    found = il.state_values(mdp, il.Policy.uniform(mdp))[0, 0]
+    assert abs(found / 300 - 1) <= 1e-14 * math.sqrt(101)
+    assert skipped == [100 * (gap < 2.0**-40)]
+
+
 @pytest.mark.parametrize("discount", [1.0, 1 - 1e-9, 0.999])
 def test_a_billion_steps_by_default_match_the_closed_form(discount, skipped):
     away, back, horizon = Fraction(1, 8), Fraction(1, 4), 10**9

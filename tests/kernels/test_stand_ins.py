@@ -79,7 +79,11 @@ def test_only_the_states_in_reach(seed, is_renumbered, trimming, request, monkey
 @pytest.mark.parametrize("kind", ["stochastic", "varying deterministic", "mixture"])
 @pytest.mark.parametrize("copies", [["trimming"], ["renumbering"], ["trimming", "renumbering"]])
 def test_training_on_a_stand_in_gives_the_same_run(algorithm, kind, copies, request, monkeypatch):
+    surveyed, by_stand_in = [], surveying._SurveyByStandIn
     monkeypatch.setattr(surveying, "QUICK_WORK", 0)
+    monkeypatch.setattr(
+        surveying, "_SurveyByStandIn", lambda *given: surveyed.append(1) or by_stand_in(*given)
+    )
 
     def train():
         shape = {"n_states": 150, "horizon": 9, "successors": "banded", "n_actions": 3}
@@ -89,7 +93,7 @@ def test_training_on_a_stand_in_gives_the_same_run(algorithm, kind, copies, requ
         run = algorithm(case.mdp, case.policy(kind)[0], learner, certify=True)
         assert_close(run.value, dense.evaluate(case.twin, run.policy.probabilities(case.mdp)))
         found = run.value, run.expert_value, run.certificate.bound, *run.history.values()
-        return np.hstack(found), case.mdp.reachable or case.mdp.renumbered
+        return np.hstack(found), bool(surveyed)
 
     expected, unused = train()
     for name in copies:
@@ -108,6 +112,7 @@ def test_more_actions_than_fit_in_a_byte(renumbering):
     policy = il.solve(mdp).policy
     assert (policy.actions == best).all()
     assert il.evaluate(mdp, policy) == 4
+    assert vars(mdp)["renumbered"]
 
 
 def test_a_policy_that_is_too_large_is_not_copied(trimming, renumbering, monkeypatch):
@@ -147,15 +152,16 @@ def ring(order, **others):
 
 
 def test_a_large_shuffled_model_is_renumbered_by_default():
-    n_states = 40_000
+    n_states = 60_000
     order, start = np.random.default_rng(0).permutation(n_states), np.arange(n_states) % 3.0
     start /= start.sum()
-    tidy = ring(np.arange(n_states), start=start, horizon=30)
-    shuffled = ring(order, start=start[np.argsort(order)], horizon=30)
+    tidy = ring(np.arange(n_states), start=start, horizon=40)
+    shuffled = ring(order, start=start[np.argsort(order)], horizon=40)
     for work in il.state_distributions, il.state_values:
         found, expected = (work(mdp, il.Policy.uniform(mdp)) for mdp in (shuffled, tidy))
         np.testing.assert_allclose(found[:, order], expected, rtol=1e-13)
-    assert shuffled.renumbered
+    assert vars(shuffled)["renumbered"]
+    assert shuffled.replace(discount=0.5).renumbered[0].prepared is shuffled.renumbered[0].prepared
     assert not tidy.renumbered
 
 
@@ -166,4 +172,18 @@ def test_a_large_model_from_one_state_is_trimmed_by_default():
         masses.append(masses[-1] @ matrix)
     np.testing.assert_allclose(il.state_distributions(mdp, policy), masses, rtol=1e-13)
     assert_close(il.evaluate(mdp, policy), sum(masses) @ mdp.payoff_at()[:, 0])
-    assert mdp.reachable[0].n_states < 2_100
+    assert vars(mdp)["reachable"][0].n_states < 2_100
+
+
+def test_replacing_the_start_or_horizon_finds_a_new_part_and_the_cost_does_not():
+    mdp = ring(np.arange(200_000), start=77, horizon=50)
+    policy, matrix = il.Policy.uniform(mdp), mdp.transitions_at()
+    changes = {}, {"cost": np.arange(200_000.0)}, {"start": 90_000}, {}, {"horizon": 70}
+    models = [mdp.replace(**change) for change in changes]
+    for model in models:
+        values = np.zeros(200_000)
+        for _ in range(model.horizon):
+            values = model.payoff_at()[:, 0] + matrix @ values
+        assert_close(il.evaluate(model, policy), model.start @ values)
+    first, second, *_ = (vars(model)["reachable"][0].prepared.dynamics[0] for model in models)
+    assert first.transitions is second.transitions
