@@ -135,5 +135,8 @@ class Descent(Pass):
         prepared = self.mdp.prepared
         return prepared.sign * inner(prepared.start, self.vector) + 0.0
 
-    def user_values(self) -> Floats:
-        return self.mdp.prepared.sign * self.vector[: self.mdp.n_states] + 0.0
+    def write_values(self, row: Floats) -> None:
+        """Put the values in an `(S,)` row, in the user's units."""
+        values = self.vector[: len(row)]
+        # Either way, no zero comes out negative.
+        (np.add if self.mdp.prepared.sign > 0 else np.subtract)(0.0, values, out=row)

@@ -113,7 +113,7 @@ def solve(mdp: MDP, temperature: float = 0, keep_values: bool = True) -> Solutio
     else:
         policy = of_rule(mdp, _plan(descent.mdp, descent, values[1:]))
     if keep_values:
-        values[0] = descent.user_values()
+        descent.write_values(values[0])
     if stand_in:
         size = len(descent.vector)
         stand_in.restored(rules.actions_of(policy.rule, size), size)

@@ -42,7 +42,7 @@ def _values_of(mdp: MDP, rule: Rule) -> Floats:
     values = empty(mdp.horizon + 1, mdp.n_states)
     descent = Descent(mdp)
     descent.follow_to_start(rule, values[1:])
-    values[0] = descent.user_values()
+    descent.write_values(values[0])
     return values
 
 
