@@ -94,12 +94,12 @@ def _count(
     return by_count(mass), by_count(totals).sum(axis=0), by_count(visits) if averaging else visits
 
 
-def _deviations_of(mdp: MDP, most: int, *both: Rule) -> Deviations:
-    if stand_in := stand_ins.for_the_start(mdp, *both):
+def _deviations_of(mdp: MDP, most: int, base: Rule, other: Rule) -> Deviations:
+    if stand_in := stand_ins.for_the_start(mdp, base, other):
         ensure_room((most + 1, mdp.n_states), "One distribution for each count", _ADVICE)
-        found = _deviations_of(stand_in.mdp, most, *map(stand_in.copy, both))
+        found = _deviations_of(stand_in.mdp, most, *stand_in.copies(base, other))
         return replace(found, distributions=stand_in.restored(found.distributions, mdp.n_states))
-    prepared, (base, other) = mdp.prepared, both
+    prepared = mdp.prepared
     last, costs, visits = _count(
         mdp,
         base,
@@ -125,7 +125,7 @@ def deviations(mdp: MDP, base: Policy, other: Policy, up_to: int | None = None) 
 
 def _mistakes_of(mdp: MDP, expert: Rule, rule: Rule) -> Floats:
     if stand_in := stand_ins.for_the_start(mdp, expert, rule):
-        return _mistakes_of(stand_in.mdp, stand_in.copy(expert), stand_in.copy(rule))
+        return _mistakes_of(stand_in.mdp, *stand_in.copies(expert, rule))
 
     def moves(step: int, ours: Floats, theirs: Floats) -> tuple[Floats, Floats, Floats]:
         agreeing, stop = np.minimum(ours, theirs), mdp.prepared.dynamics_at(step).stop

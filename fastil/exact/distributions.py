@@ -77,7 +77,7 @@ def advance(mdp: MDP, distribution: ArrayLike, policy: Policy, step: int) -> Flo
 
 def _errors_of(mdp: MDP, *given: Rule) -> Floats:
     if stand_in := stand_ins.for_the_start(mdp, *given):
-        return _errors_of(stand_in.mdp, *map(stand_in.copy, given))
+        return _errors_of(stand_in.mdp, *stand_in.copies(*given))
     ours, theirs, under = given
     return sums.errors(mdp, Walk(mdp).blocks(under), ours, theirs)
 

@@ -67,7 +67,8 @@ def _coast(
         take(left)
 
 
-def _plan(mdp: MDP, descent: Descent, history: Floats) -> Rule:
+def _plan(descent: Descent, history: Floats) -> Rule:
+    mdp = descent.mdp
     kind, shape = rules.action_type(mdp.n_actions), (mdp.horizon, len(descent.vector))
     ensure_room(shape, "solve's policy", "Use a shorter horizon.", np.dtype(kind).itemsize)
     rule = rules.of_actions(empty(*shape, dtype=kind))
@@ -111,7 +112,7 @@ def solve(mdp: MDP, temperature: float = 0, keep_values: bool = True) -> Solutio
     if temperature:
         policy = _plan_softly(mdp, descent, values[1:], temperature)
     else:
-        policy = of_rule(mdp, _plan(descent.mdp, descent, values[1:]))
+        policy = of_rule(mdp, _plan(descent, values[1:]))
     if keep_values:
         descent.write_values(values[0])
     if stand_in:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastil.kernels import neighbourhoods
-from fastil.kernels.buffers import NO_ACTIONS, Indices
+from fastil.kernels.buffers import Indices
 from fastil.kernels.rule import Rule
 from fastil.kernels.selecting import put_states, take_states
 from fastil.model import rules
@@ -28,20 +28,22 @@ class StandIn(NamedTuple):
     states: Indices
     original: MDP
 
-    def copy(self, rule: Rule) -> Rule:
-        if len(rule.tables):
-            rule = rule._replace(tables=take_states(rule.tables, self.states))
-        if len(rule.actions):
-            actions = rules.actions_of(rule, len(self.original.prepared.start))
-            rule = rule._replace(actions=take_states(actions, self.states).view(np.uint8))
-        return rule
+    def copies(self, *given: Rule) -> list[Rule]:
+        """The rules over the stand-in's states. An array that several share stays shared."""
+        size, taken = len(self.original.prepared.start), {}
+        for rule in given:
+            if len(rule.tables) and id(rule.tables) not in taken:
+                taken[id(rule.tables)] = take_states(rule.tables, self.states)
+            if len(rule.actions) and id(rule.actions) not in taken:
+                actions = take_states(rules.actions_of(rule, size), self.states)
+                taken[id(rule.actions)] = actions.view(np.uint8)
+        return [
+            Rule(taken.get(id(tables), tables), steps, taken.get(id(actions), actions), weights)
+            for tables, steps, actions, weights in given
+        ]
 
-    def copies(self, first: Rule, second: Rule) -> tuple[Rule, Rule]:
-        """Actions that two rules share stay shared."""
-        copy = self.copy(first)
-        if second.actions is not first.actions:
-            return copy, self.copy(second)
-        return copy, self.copy(second._replace(actions=NO_ACTIONS))._replace(actions=copy.actions)
+    def copy(self, rule: Rule) -> Rule:
+        return self.copies(rule)[0]
 
     def restored(self, rows: NDArray[Any], width: int, can_reuse: bool = True) -> NDArray[Any]:
         """Rows over the stand-in's states as rows of `width` over the original's.

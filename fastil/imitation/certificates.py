@@ -103,7 +103,7 @@ def _errors_under(mdp: MDP, under: Rule, rule: Rule, expert: Rule) -> tuple[Floa
     """ε_t, and the share of steps that are still running."""
     ensure_room((3, mdp.horizon), "A certificate", "evaluate gives the gap in next to no memory.")
     if stand_in := stand_ins.for_the_start(mdp, under, rule, expert):
-        return _errors_under(stand_in.mdp, *map(stand_in.copy, (under, rule, expert)))
+        return _errors_under(stand_in.mdp, *stand_in.copies(under, rule, expert))
     errors, live = np.empty(mdp.horizon), 0.0
     for first, rows in Walk(mdp).blocks(under):
         errors[first : first + len(rows)] = sums.block_errors(mdp, first, rows, rule, expert)

@@ -9,11 +9,7 @@ from fastil.exact import sums
 from fastil.exact.sampling import answers, sample
 from fastil.exact.values import value_of
 from fastil.exact.walk import Walk
-from fastil.kernels.buffers import (
-    Flags,
-    Floats,
-    Integers,
-)
+from fastil.kernels.buffers import Flags, Floats, Integers
 from fastil.kernels.fitting import expected_loss
 from fastil.kernels.reductions import inner
 from fastil.kernels.rule import Rule
@@ -69,7 +65,7 @@ class Survey(Evidence):
         self, mdp: MDP, expert: Rule, under: Rule, chosen: Flags | None = None, keep: bool = False
     ) -> None:
         super().__init__(mdp, chosen)
-        self.expert, self.under, self.keep = expert, under, keep
+        self.expert, self.under, self._keep = expert, under, keep
 
     def _start_walk(self) -> Walk:
         self._walk = Walk(self.mdp)
@@ -82,11 +78,11 @@ class Survey(Evidence):
         return self._start_walk().distributions(self.under, size)
 
     def _blocks(self) -> sums.Blocks:
-        return [(0, self.distributions)] if self.keep else self._start_walk().blocks(self.under)
+        return [(0, self.distributions)] if self._keep else self._start_walk().blocks(self.under)
 
     @lazy
     def labels(self) -> Floats:
-        if self.chosen is None and rules.is_constant(self.expert) and not self.keep:
+        if self.chosen is None and rules.is_constant(self.expert) and not self._keep:
             visits = self._start_walk().totals(self.under)[None]
             return sums.tally(self.mdp, [(0, visits)], self.expert, np.array([1 / self.n_steps]))
         return sums.tally(self.mdp, self._blocks(), self.expert, self._shares)

@@ -6,16 +6,7 @@ import numpy as np
 
 from fastil.exact import stand_ins
 from fastil.imitation.evidence import Survey, ensure_rows
-from fastil.kernels.buffers import (
-    MARGIN,
-    NO_ROWS,
-    Flags,
-    Floats,
-    empty,
-    pad,
-    supply,
-    zeros,
-)
+from fastil.kernels.buffers import MARGIN, NO_ROWS, Flags, Floats, empty, pad, supply, zeros
 from fastil.kernels.rule import Rule, table_at
 from fastil.kernels.survey import survey_chain
 from fastil.model import rules
@@ -29,11 +20,18 @@ QUICK_WORK = 1_000_000
 class _SurveyByStandIn(Survey):
     """The same answers, from a survey of a stand-in."""
 
-    def __init__(self, stand_in: stand_ins.StandIn, original: Survey) -> None:
-        super().__init__(original.mdp, original.expert, original.under, original.chosen)
-        expert, under = stand_in.copies(self.expert, self.under)
+    def __init__(
+        self,
+        stand_in: stand_ins.StandIn,
+        expert: Rule,
+        under: Rule,
+        chosen: Flags | None,
+        keep: bool,
+    ) -> None:
+        super().__init__(stand_in.original, expert, under, chosen)
         self._stand_in, self._size = stand_in, len(self.mdp.prepared.start)
-        self._inner = survey_of(stand_in.mdp, expert, under, self.chosen, original.keep)
+        expert, under = stand_in.copies(expert, under)
+        self._inner = survey_of(stand_in.mdp, expert, under, chosen, keep)
 
     def _restored(self, rows: Floats) -> Floats:
         # The inner survey still reads its own.
@@ -65,9 +63,9 @@ class _SurveyByStandIn(Survey):
 def survey_of(
     mdp: MDP, expert: Rule, under: Rule, chosen: Flags | None = None, keep: bool = False
 ) -> Survey:
-    survey = Survey(mdp, expert, under, chosen, keep)
-    stand_in = stand_ins.for_the_start(mdp, expert, under)
-    return _SurveyByStandIn(stand_in, survey) if stand_in else survey
+    if stand_in := stand_ins.for_the_start(mdp, expert, under):
+        return _SurveyByStandIn(stand_in, expert, under, chosen, keep)
+    return Survey(mdp, expert, under, chosen, keep)
 
 
 class Surveyor:

@@ -64,6 +64,12 @@ def row_product(rows: Rows, row: int, inputs: Floats, base: int) -> float:
 
 
 @helper
+def row_ahead(rows: Rows, state: int) -> int:
+    """The chosen row to send for while at `state`."""
+    return int(index_at(rows.chosen, min(state + ROWS_AHEAD, len(rows.chosen) - 1)))
+
+
+@helper
 def send_for(rows: Rows, row: int) -> None:
     entry = index_at(rows.starts, row)
     prefetch(rows.inputs, entry)

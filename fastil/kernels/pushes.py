@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastil.kernels import driver
-from fastil.kernels.arrange import ROWS_AHEAD, Rows, send_for
+from fastil.kernels.arrange import Rows, row_ahead, send_for
 from fastil.kernels.buffers import (
     CACHE_LINE,
     MARGIN,
@@ -108,7 +108,7 @@ def _list_entries(
             return
         for share in range(low, high):
             for state in range(count * share // shares, count * (share + 1) // shares):
-                send_for(rows, index_at(rows.chosen, min(state + ROWS_AHEAD, count - 1)))
+                send_for(rows, row_ahead(rows, state))
                 entry, end = pair_at(rows.starts, index_at(rows.chosen, state))
                 while entry < end:
                     successor = index_at(rows.inputs, entry)

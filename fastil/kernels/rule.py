@@ -114,7 +114,7 @@ def tabulate(rule: Rule, first_step: int, steps: int, n_actions: int, size: int)
 def table_at(rule: Rule, step: int, n_actions: int, size: int) -> Floats:
     """One step's `(A, padded S)` probabilities. They may be the rule's own: do not write."""
     tables, table_of_step, actions, weights = rule
-    row = step and min(step, len(weights) - 1)
+    row = min(step, len(weights) - 1)
     if not len(actions) and weights.item(row) == 1:
         table: Floats = tables[table_of_step.item(row)]
         return table

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastil.kernels.arrange import ROWS_AHEAD, Rows, arrange, send_for
+from fastil.kernels.arrange import Rows, arrange, row_ahead, send_for
 from fastil.kernels.buffers import Floats, Indices
-from fastil.kernels.compiler import helper, kernel
-from fastil.kernels.layout import Layout, work_of
+from fastil.kernels.compiler import kernel
+from fastil.kernels.layout import work_of
 from fastil.kernels.primitives import borrow, following, index_at, number_at, prefetch, put
-from fastil.kernels.pushes import LISTING_WORK, Pushes, list_pushes
+from fastil.kernels.pushes import LISTING_WORK, list_pushes
+from fastil.kernels.sweeps import Matrix
 from fastil.kernels.transitions import Transitions
 
 # Arranging some rows costs about this much work for each entry, and for the call.
@@ -18,17 +19,13 @@ ARRANGING_WORK = 40
 _CALL_WORK = 150_000
 
 
-@helper
-def _row_ahead(chosen: Indices, state: int) -> int:
-    return int(index_at(chosen, min(state + ROWS_AHEAD, len(chosen) - 1)))
-
-
 @kernel
 def _count_arrivals(rows: Rows, bounds: Indices) -> None:
     """Where each row of the chosen rows' transpose starts, one place late in `bounds`."""
-    starts, successors, _, _, chosen = borrow(rows)
+    rows = borrow(rows)
+    starts, successors, _, _, chosen = rows
     for state, row in enumerate(chosen):
-        prefetch(successors, index_at(starts, _row_ahead(chosen, state)))
+        prefetch(successors, index_at(starts, row_ahead(rows, state)))
         entry, end = index_at(starts, row), index_at(starts, row + 1)
         while entry < end:
             counter = index_at(successors, entry) + 2
@@ -46,7 +43,7 @@ def _list_arrivals(rows: Rows, bounds: Indices, inputs: Indices, values: Floats)
     rows = borrow(rows)
     starts, successors, probabilities, _, chosen = rows
     for state, row in enumerate(chosen):
-        send_for(rows, _row_ahead(chosen, state))
+        send_for(rows, row_ahead(rows, state))
         entry, end = index_at(starts, row), index_at(starts, row + 1)
         while entry < end:
             cursor = index_at(successors, entry) + 1
@@ -75,7 +72,7 @@ def thinning_pays(transitions: Transitions, entries: int, steps: int, forward: b
     return (work_of(transitions.pattern(forward=False).layout) - work) * steps > cost
 
 
-def thin_chain(transitions: Transitions, actions: NDArray[Any], forward: bool) -> Layout | Pushes:
+def thin_chain(transitions: Transitions, actions: NDArray[Any], forward: bool) -> Matrix:
     """The S × S chain of a policy that takes `actions`, transposed for going `forward`."""
     chosen = np.add(transitions.first_rows, actions, dtype=np.int32)
     rows = transitions.rows._replace(chosen=chosen)
