@@ -10,10 +10,10 @@ from fastil.exact.passes import Pass, block_steps
 from fastil.exact.settling import Watch
 from fastil.kernels import driver
 from fastil.kernels.buffers import MARGIN, NO_ROW, NO_ROWS, Floats, empty, zeros
+from fastil.kernels.flows import flow_sweep
 from fastil.kernels.forms import backup_work
 from fastil.kernels.picking import picked_walk
 from fastil.kernels.rule import Rule
-from fastil.kernels.sweeps import flow_sweep
 from fastil.model.mdp import MDP
 
 
@@ -24,7 +24,7 @@ class Walk(Pass):
 
     def __init__(self, mdp: MDP, distribution: Floats | None = None, step: int = 0) -> None:
         super().__init__(mdp, mdp.prepared.start if distribution is None else distribution, step)
-        self._pairs = NO_ROWS
+        self._parts = NO_ROWS
 
     def follow(
         self,
@@ -74,12 +74,14 @@ class Walk(Pass):
                 picks = self._picks(transitions, rule)
                 self._sweep(picked_walk, picks, begin, steps, begin, *outputs)
                 continue
-            if not len(self._pairs):
-                self._pairs = zeros(2, transitions.n_actions * transitions.size + 2 * MARGIN)
-            layout, vectors = transitions.flows, (self._pairs, self._vectors, self._parity)
-            arguments = layout, *vectors, rule, begin, steps, *outputs
-            work, reach = transitions.flow_work, transitions.slice_reach
-            driver.run(flow_sweep, arguments, transitions.slices, work, steps + 1, reach)
+            ways, layout, parts, work = transitions.flows
+            if self._parts.shape[1] != parts + 2 * MARGIN:
+                self._parts = zeros(2, parts + 2 * MARGIN)
+            vectors, reach = (self._parts, self._vectors, self._parity), transitions.slice_reach
+            arguments = layout, ways, *vectors, rule, begin, steps, *outputs
+            driver.run(
+                flow_sweep(type(ways)), arguments, transitions.slices, work, steps + 1, reach
+            )
 
     def _finish(self, rule: Rule, width: int) -> Floats:
         """Walk from the start to the horizon. Gives rows of `width`, or their sum if that is 0."""

@@ -8,6 +8,7 @@ from fastil.kernels.buffers import WIDTH, Floats, Indices, empty
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.layout import Layout, Positions, spill
 from fastil.kernels.primitives import (
+    Four,
     Lanes,
     borrow,
     following,
@@ -24,7 +25,6 @@ from fastil.kernels.primitives import (
 from fastil.kernels.sharing import known_vectors, share_vector, trimmed
 
 TOGETHER = 4
-Four = tuple[Lanes, Lanes, Lanes, Lanes]
 
 
 class Bundle(NamedTuple):
@@ -109,7 +109,7 @@ def _four_weights(bundle: Bundle, slot: int, action: int) -> Four:
 
 
 @helper
-def _add_four(weights: Four, inputs: Lanes, totals: Four) -> Four:
+def add_four(weights: Four, inputs: Lanes, totals: Four) -> Four:
     return (
         multiply_add(weights[0], inputs, totals[0]),
         multiply_add(weights[1], inputs, totals[1]),
@@ -127,14 +127,14 @@ def four_products(
     totals = spread(0.0), spread(0.0), spread(0.0), spread(0.0)
     while slot < gathers:
         run = load(inputs, base + index_at(slots, 2 * slot + 1))
-        totals = _add_four(_four_weights(layout, slot, action), run, totals)
+        totals = add_four(_four_weights(layout, slot, action), run, totals)
         slot = following(slot)
     while slot < end:
         listed = index_at(slots, 2 * slot + 1)
         gathered = gather(inputs, base, columns, listed & -WIDTH)
         weights = _four_weights(layout, slot, action)
         if slot < spills:
-            totals = _add_four(weights, gathered, totals)
+            totals = add_four(weights, gathered, totals)
         else:
             totals = (
                 spill(totals[0], weights[0] * gathered, listed),

@@ -4,11 +4,12 @@ from fastil.kernels.buffers import WIDTH, Floats
 from fastil.kernels.bundles import TOGETHER, Bundle, bundle_work, four_products
 from fastil.kernels.compiler import helper, helper_by_type
 from fastil.kernels.layout import Layout, group_of, product, work_of
+from fastil.kernels.moves import Moves, moved_products, moves_work
 from fastil.kernels.primitives import Lanes, index_at
 from fastil.kernels.pushes import Pushes, push_work
 from fastil.kernels.shortlists import Shortlist, named
 
-Form = Layout | Bundle | Shortlist
+Form = Layout | Bundle | Moves | Shortlist
 
 
 def backup_work(form: Form | Pushes) -> int:
@@ -19,6 +20,8 @@ def backup_work(form: Form | Pushes) -> int:
         return push_work(form)
     if isinstance(form, Bundle):
         return bundle_work(form)
+    if isinstance(form, Moves):
+        return moves_work(form)
     unread = len(form.layout.bounds) // 3 - int(form.depths.sum())
     return work_of(form.layout) - WIDTH * unread
 
@@ -46,16 +49,28 @@ def _as_given(form: Form, given: Lanes, piece: int) -> Lanes:
 
 
 # How many actions `products` takes at a time.
-span = helper_by_type({Layout: lambda _: 1, Shortlist: lambda _: 1, Bundle: lambda _: TOGETHER})
+span = helper_by_type(
+    {
+        Layout: lambda _: 1,
+        Shortlist: lambda _: 1,
+        Bundle: lambda _: TOGETHER,
+        Moves: lambda _: TOGETHER,
+    }
+)
 # P V for one slice, under `span` actions from `action` on. Those beyond the last get zeros.
-products = helper_by_type({Layout: _one_product, Shortlist: _ranked_product, Bundle: four_products})
+products = helper_by_type(
+    {Layout: _one_product, Shortlist: _ranked_product, Bundle: four_products, Moves: moved_products}
+)
 # How many of so many actions a slice has.
 depth = helper_by_type(
     {
         Layout: _as_given,
         Bundle: _as_given,
+        Moves: _as_given,
         Shortlist: lambda shortlist, _, piece: index_at(shortlist.depths, piece),
     }
 )
 # The model's own numbers for a slice's actions.
-own_actions = helper_by_type({Layout: _as_given, Bundle: _as_given, Shortlist: named})
+own_actions = helper_by_type(
+    {Layout: _as_given, Bundle: _as_given, Moves: _as_given, Shortlist: named}
+)

@@ -17,8 +17,10 @@ from fastil.kernels.buffers import CACHE_LINE, WIDTH
 from fastil.kernels.emitter import DOUBLE, INT32, INT64, LANES, VECTOR, Emitter, Value, primitive
 
 Lanes = Any
+Four = tuple[Lanes, Lanes, Lanes, Lanes]
 
 _BITS = ir.VectorType(INT64, WIDTH)
+_MASK = ir.VectorType(ir.IntType(1), WIDTH)
 _LANE_NUMBERS = ir.Constant(VECTOR, [float(lane) for lane in range(WIDTH)])
 
 
@@ -202,6 +204,14 @@ def if_less(emit: Emitter, left: Value, right: Value, then: Value, otherwise: Va
 @primitive(LANES)
 def if_equal(emit: Emitter, left: Value, right: Value, then: Value, otherwise: Value) -> Any:
     return emit.select("==", left, right, then, otherwise)
+
+
+@primitive(LANES)
+def if_bit(emit: Emitter, bits: Value, then: Value, otherwise: Value) -> Any:
+    """Choose by a bit for each lane."""
+    builder = emit.builder
+    mask = builder.bitcast(builder.trunc(bits.code, ir.IntType(WIDTH)), _MASK)
+    return builder.select(mask, then.code, otherwise.code)
 
 
 @primitive(types.int64)

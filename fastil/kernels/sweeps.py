@@ -1,11 +1,11 @@
-"""The recursions over time: along a chain, and forward under a rule. See also `backups`.
+"""The recursion over time along a chain. See also `backups` and `flows`.
 
 Each keeps its vector in `vectors`, two buffers with margins that swap roles at each step: step k
 reads buffer `(parity + k) % 2`. Each can record the vector that a step reads, in `history`.
 """
 
 from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Integers
-from fastil.kernels.compiler import helper, helper_by_type, kernel, kernel_by_type
+from fastil.kernels.compiler import helper, helper_by_type, kernel_by_type
 from fastil.kernels.layout import Layout, product
 from fastil.kernels.primitives import (
     Lanes,
@@ -16,7 +16,6 @@ from fastil.kernels.primitives import (
     store,
 )
 from fastil.kernels.pushes import Pushes, push_buckets
-from fastil.kernels.rule import Rule, chance, first_choice, moment_of
 from fastil.kernels.schedule import next_task
 from fastil.kernels.stencils import stencil_of, stencil_product
 from fastil.kernels.streams import record
@@ -152,47 +151,3 @@ def chain_sweep(
             return
         outputs = total, history, backward, sign
         chain_step(step, low, high, layout, vectors, parity, offset, scale, outputs)
-
-
-@kernel
-def flow_sweep(
-    plan: Integers,
-    worker: int,
-    layout: Layout,
-    pairs: Floats,
-    vectors: Floats,
-    parity: int,
-    rule: Rule,
-    first_step: int,
-    steps: int,
-    total: Floats,
-    history: Floats,
-) -> None:
-    """Move a distribution on in place, by `steps` steps, in `steps + 1` turns.
-
-    A turn collects the mass that arrives from the state-action `pairs`, then splits it among the
-    next step's actions. The first turn only splits, and the last only collects.
-    """
-    plan, layout, pairs, rule, history = borrow((plan, layout, pairs, rule, history))
-    vectors, total = borrow((vectors, total))
-    size, held = vectors.shape[1] - 2 * MARGIN, turn_buffers(vectors, parity)[0] + MARGIN
-    is_noted = len(total) + len(history) > 0
-    n_actions = (pairs.shape[1] - 2 * MARGIN) // size
-    while True:
-        turn, low, high = next_task(plan, worker)
-        if turn < 0:
-            return
-        source, target = turn_buffers(pairs, turn)
-        moment = moment_of(rule, first_step + turn, size)
-        for group in range(low, high):
-            state = group * WIDTH
-            mass = product(layout, group, pairs, source) if turn else load(vectors, held + state)
-            if is_noted or turn == steps:
-                store(vectors, held + state, mass)
-            if turn < steps:
-                choice = first_choice(rule, moment, state)
-                for action in range(n_actions):
-                    share = mass * chance(rule, moment, choice, action, state)
-                    store(pairs, target + action * size + state, share)
-        if turn < steps:
-            note(vectors, held, low, high, (total, history, False, 1.0), turn)

@@ -13,7 +13,10 @@ from fastil.kernels.arrange import Rows, arrange, arrange_pattern
 from fastil.kernels.buffers import WIDTH, Floats, Indices, Integers, padded
 from fastil.kernels.bundles import Bundle, bundle_actions, whole_fours
 from fastil.kernels.compiler import kernel
-from fastil.kernels.layout import Layout, Positions, work_of
+from fastil.kernels.factoring import find_moves
+from fastil.kernels.flows import Flows, flows_by_action, flows_by_move, splitting_pays
+from fastil.kernels.layout import Layout, Positions
+from fastil.kernels.moves import Moves
 from fastil.kernels.neighbourhoods import Graph
 from fastil.kernels.primitives import index_at, put
 from fastil.kernels.sampling import running_sums
@@ -137,9 +140,14 @@ class Transitions:
         return bundle_actions(*entries, self.n_actions, self._backward.layout)
 
     @lazy
-    def backups(self) -> Layout | Bundle:
+    def moves(self) -> Moves | None:
+        return find_moves(self.rows, self.departures, self.n_actions)
+
+    @lazy
+    def backups(self) -> Layout | Bundle | Moves:
         """Takes values over states to values over state-action pairs."""
-        return self.bundle or arrange(self.rows._replace(ways=self.n_actions), self.size)
+        form = self.moves or self.bundle
+        return form or arrange(self.rows._replace(ways=self.n_actions), self.size)
 
     @lazy
     def first_rows(self) -> Indices:
@@ -157,17 +165,10 @@ class Transitions:
         return np.repeat(self._pair_of_row, np.diff(self.starts))
 
     @lazy
-    def flows(self) -> Layout:
-        """Takes mass on state-action pairs, as a table, to mass on states."""
-        by_arrival = self.matrix.tocsc()
-        starts, rows = _rows(by_arrival)
-        pairs = self._pair_of_row.take(rows)
-        return arrange(Rows(starts, pairs, by_arrival.data), self.n_actions * self.size)
-
-    @lazy
-    def flow_work(self) -> int:
-        """For splitting mass among the actions, and collecting it."""
-        return work_of(self.flows) + 2 * self.n_actions * self.size
+    def flows(self) -> Flows:
+        if self.moves and splitting_pays(self.moves):
+            return flows_by_move(self.moves, self.n_states)
+        return flows_by_action(self.matrix, self._pair_of_row)
 
     @lazy
     def departures(self) -> tuple[Indices, Indices, Positions]:

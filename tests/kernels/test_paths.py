@@ -113,14 +113,14 @@ def answers_from_action_values(case, kind):
     )
 
 
-def check_every_schedule(monkeypatch, seed, ask):
+def check_every_schedule(monkeypatch, seed, ask, make_case=some_case):
     """The answers are the twin's, and have the same bits on every schedule."""
     kind, plain = KINDS[seed % len(KINDS)], None
     for schedule in SCHEDULES:
         with monkeypatch.context() as patch:
             force_schedule(patch, schedule)
             # A new case, so that its layouts are arranged under this schedule too.
-            case = some_case(seed)
+            case = make_case(seed)
             found, expected = zip(*ask(case, kind), strict=True)
             shown = il.sample(case.mdp, case.policy(kind)[0], 50, rng=0)
         for ours, theirs in zip(found, expected, strict=True):

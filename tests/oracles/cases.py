@@ -92,9 +92,29 @@ def _successors(rng, pattern, shape):
     return _some_of(rng, anywhere, {"single": 0, "scattered": 2 / n_states, "all": 1}[pattern])
 
 
+def _moves(rng, spec):
+    """One step's transitions and stop, with every action a mixture of the same few moves.
+
+    A move is a shift, unless it is blocked, jumps or ends the episode. State 9 shows them all.
+    """
+    shifts = rng.choice(np.arange(-5, 6), rng.integers(2, 5), replace=False)
+    states, shape = np.arange(spec.n_states)[:, None], (spec.n_states, len(shifts))
+    shifted = states + shifts
+    targets = np.where((rng.random(shape) < 0.2) | (shifted < 0), states, shifted)
+    targets = np.where(targets < spec.n_states, targets, states)
+    jumps = rng.random(shape) < rng.choice([0, 0.02])
+    targets[jumps] = rng.integers(spec.n_states + spec.stop, size=jumps.sum())
+    targets[9] = shifted[9]
+    chances = _distributions(rng, np.ones((spec.n_actions, len(shifts))), False)
+    outcomes = chances @ np.eye(spec.n_states + 1)[targets]
+    return outcomes[..., :-1], outcomes[..., -1]
+
+
 def _dynamics(rng, spec, allowed):
     """Transitions and stop, whose first axis has length 1 unless they vary."""
     steps = spec.horizon if "transitions" in spec.per_step else 1
+    if spec.successors == "moves":
+        return map(np.array, zip(*(_moves(rng, spec) for _ in range(steps)), strict=True))
     support = _successors(rng, spec.successors, (steps, *allowed.shape))
     stop_shape = (spec.horizon if "stop" in spec.per_step else 1, *allowed.shape)
     stop = rng.choice([0, 0, 0, 0.125, 0.5, 1] if spec.stop else [0.0], stop_shape) * allowed

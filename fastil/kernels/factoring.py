@@ -1,0 +1,132 @@
+"""Finding the `Moves` that a model is made of, if it has any."""
+
+import numpy as np
+
+from fastil.kernels import driver
+from fastil.kernels.arrange import Rows
+from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Indices, Integers, padded, zeros
+from fastil.kernels.bundles import whole_fours
+from fastil.kernels.compiler import helper, kernel
+from fastil.kernels.layout import Positions
+from fastil.kernels.moves import GATHERED, Moves
+from fastil.kernels.primitives import (
+    borrow,
+    following,
+    index_at,
+    lowest_bit,
+    number_at,
+    pair_at,
+    put,
+)
+from fastil.kernels.schedule import next_task
+
+# Below this, a model's weights stay in the nearest cache anyway.
+FEWEST_STATES = 256
+MOST_MOVES = 9
+# Moves pay while they take no more than this many products for each entry.
+MOST_PADDING = 4
+# Where moves lead to the same state, their chances were added up, and rounded.
+_ROUNDING = 2.0**-51
+
+
+@helper
+def _subset_for(found: Floats, first: int, subsets: Indices, sums: Floats, taken: int) -> int:
+    """The first set of moves, none of them `taken`, with the chances at `first`. 0 if none."""
+    n_actions = sums.shape[1]
+    for row in range(len(subsets)):
+        is_same, action = not index_at(subsets, row) & taken, 0
+        while is_same and action < n_actions:
+            expected = number_at(sums, row * n_actions + action)
+            is_same = abs(number_at(found, first + action) - expected) <= _ROUNDING * expected
+            action = following(action)
+        if is_same:
+            return int(index_at(subsets, row))
+    return 0
+
+
+@helper
+def _find_run(moves: Moves, slot: int, state: int) -> None:
+    leaving, first, is_run = 0, MARGIN + state, True
+    for lane in range(WIDTH):
+        column = index_at(moves.columns, slot * WIDTH + lane)
+        if column != MARGIN + state + lane:
+            is_run &= column >= MARGIN and (not leaving or column - lane == first)
+            leaving, first = leaving | 1 << lane, column - lane
+    put(moves.runs, 2 * slot, leaving)
+    put(moves.runs, 2 * slot + 1, first if is_run else GATHERED)
+
+
+@kernel
+def _match(
+    plan: Integers,
+    worker: int,
+    rows: Rows,
+    linked: tuple[Indices, Indices, Positions],
+    subsets: Indices,
+    sums: Floats,
+    moves: Moves,
+    misfits: Integers,
+) -> None:
+    """Give each link of a state the moves whose chances add up to its own."""
+    plan, rows, linked, subsets, sums, moves = borrow((plan, rows, linked, subsets, sums, moves))
+    starts, successors, links = linked
+    count, n_actions = len(moves.chances), moves.n_actions
+    room = np.zeros(count * n_actions)
+    while True:
+        step, low, high = next_task(plan, worker)
+        if step < 0:
+            return
+        found = borrow(room)
+        for piece in range(low, high):
+            if misfits[0]:
+                break
+            for state in range(piece * WIDTH, min(len(starts) - 1, (piece + 1) * WIDTH)):
+                first, taken = index_at(starts, state), 0
+                for action in range(n_actions):
+                    entry, end = pair_at(rows.starts, state * n_actions + action)
+                    while entry < end:
+                        link = index_at(links, entry) - first
+                        put(found, link * n_actions + action, number_at(rows.values, entry))
+                        entry = following(entry)
+                for link in range(index_at(starts, state + 1) - first):
+                    subset = _subset_for(found, link * n_actions, subsets, sums, taken)
+                    if not subset:
+                        misfits[0] = 1
+                    taken |= subset
+                    while subset:
+                        place = (piece * count + lowest_bit(subset)) * WIDTH + state % WIDTH
+                        put(moves.columns, place, MARGIN + index_at(successors, first + link))
+                        subset &= subset - 1
+                room[:] = 0
+            for slot in range(piece * count, (piece + 1) * count):
+                _find_run(moves, slot, piece * WIDTH)
+
+
+def find_moves(
+    rows: Rows, linked: tuple[Indices, Indices, Positions], n_actions: int
+) -> Moves | None:
+    """`linked` has the links as CSR, and each entry's. The state with most shows the moves."""
+    starts, _, links = linked
+    if n_actions < 2 or len(starts) <= FEWEST_STATES:
+        return None
+    state = int(np.diff(starts).argmax())
+    count, slices = int(starts[state + 1] - starts[state]), padded(len(starts) - 1) // WIDTH
+    bounds = rows.starts[state * n_actions : (state + 1) * n_actions + 1]
+    entries, actions = slice(bounds[0], bounds[-1]), np.arange(n_actions).repeat(np.diff(bounds))
+    is_padded = count * whole_fours(n_actions) > MOST_PADDING * len(actions)
+    if not 0 < count <= MOST_MOVES or is_padded:
+        return None
+    chances = np.zeros((count, whole_fours(n_actions)))
+    chances[links[entries] - starts[state], actions] = rows.values[entries]
+    subsets = np.array(sorted(range(1, 1 << count), key=int.bit_count), np.int32)
+    sums = (subsets[:, None] >> np.arange(count) & 1) @ chances[:, :n_actions]
+    runs, columns = (
+        np.empty((slices, count, 2), np.uint32),
+        zeros(slices, count, WIDTH, dtype=np.uint32),
+    )
+    moves, misfits = Moves(chances, runs, columns, 0, n_actions), np.zeros(1, np.int64)
+    arguments = rows, linked, subsets, sums, moves, misfits
+    driver.run(_match, arguments, slices, 32 * len(links))
+    if misfits[0]:
+        return None
+    return moves._replace(gathers=int(np.count_nonzero(runs[..., 1] == GATHERED)))

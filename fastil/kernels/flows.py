@@ -1,0 +1,158 @@
+"""The recursion forward under any rule. Buffers are as in `sweeps`.
+
+A step splits each state's mass into *parts*, by action or by move, and a layout collects those.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from fastil.kernels.arrange import Rows, arrange
+from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Indices, Integers, padded
+from fastil.kernels.bundles import TOGETHER
+from fastil.kernels.compiler import helper_by_type, kernel_by_type
+from fastil.kernels.layout import Layout, product, work_of
+from fastil.kernels.moves import GATHERED, Moves, four_chances
+from fastil.kernels.primitives import (
+    Lanes,
+    borrow,
+    following,
+    if_bit,
+    index_at,
+    load,
+    multiply_add,
+    spread,
+    store,
+)
+from fastil.kernels.rule import Moment, Rule, chance, first_choice, moment_of
+from fastil.kernels.schedule import next_task
+from fastil.kernels.sweeps import note, turn_buffers
+
+# Splitting by move pays from this many entries for each move and four actions.
+SHARED_ENTRIES = 3
+
+
+class Actions(NamedTuple):
+    n_actions: int
+    size: int
+
+
+class Flows(NamedTuple):
+    ways: Actions | Moves
+    layout: Layout
+    parts: int  # How many there are, over all states.
+    work: int
+
+
+def _flows(ways: Actions | Moves, by_arrival: Any, places: Indices, parts: int) -> Flows:
+    starts = by_arrival.indptr.astype(np.int32, copy=False)
+    layout = arrange(Rows(starts, places, by_arrival.data), parts)
+    return Flows(ways, layout, parts, work_of(layout) + 2 * parts)
+
+
+def flows_by_action(matrix: Any, pair_of_row: Indices) -> Flows:
+    """The parts are a table over states and actions."""
+    (n_pairs, n_states), by_arrival = matrix.shape, matrix.tocsc()
+    ways = Actions(n_pairs // n_states, padded(n_states))
+    return _flows(
+        ways, by_arrival, pair_of_row.take(by_arrival.indices), ways.n_actions * ways.size
+    )
+
+
+def splitting_pays(moves: Moves) -> bool:
+    return bool(TOGETHER * np.count_nonzero(moves.chances) >= SHARED_ENTRIES * moves.chances.size)
+
+
+def flows_by_move(moves: Moves, n_states: int) -> Flows:
+    """The parts are the mass that leaves by each move, and then all that stays."""
+    (slices, count, _), lanes = moves.runs.shape, np.arange(WIDTH, dtype=np.int32)
+    reached = np.empty((count + 1, slices, WIDTH), np.int32)
+    for move in range(count):
+        leaving, first = moves.runs[:, move].view(np.int32).T[..., None]
+        # The states that stay out of a run send nothing along it, so its weights can all be 1.
+        reached[move] = first - MARGIN + lanes
+        listed = np.flatnonzero(first == GATHERED)
+        gathered = moves.columns[listed, move].view(np.int32) - MARGIN
+        reached[move, listed] = np.where(leaving[listed] >> lanes & 1, gathered, -1)
+    reached[count] = np.arange(slices * WIDTH, dtype=np.int32).reshape(slices, WIDTH)
+    places = np.flatnonzero((reached >= 0) & (reached < n_states)).astype(np.int32)
+    entries = np.ones(len(places)), (reached.take(places), places)
+    by_arrival = sparse.csr_array(entries, (n_states, reached.size))
+    return _flows(moves, by_arrival, by_arrival.indices.astype(np.int32, copy=False), reached.size)
+
+
+def _split_by_action(
+    ways: Actions, mass: Lanes, rule: Rule, moment: Moment, state: int, parts: Floats, target: int
+) -> None:
+    choice = first_choice(rule, moment, state)
+    for action in range(ways.n_actions):
+        share = mass * chance(rule, moment, choice, action, state)
+        store(parts, target + action * ways.size + state, share)
+
+
+def _split_by_move(
+    moves: Moves, mass: Lanes, rule: Rule, moment: Moment, state: int, parts: Floats, target: int
+) -> None:
+    count, size, staying = len(moves.chances), len(moves.runs) * WIDTH, spread(0.0)
+    choice, last = first_choice(rule, moment, state), moves.n_actions - 1
+    for first in range(0, moves.n_actions, TOGETHER):
+        # Beyond the last action, every move's chance is 0.
+        a = mass * chance(rule, moment, choice, first, state)
+        b = mass * chance(rule, moment, choice, min(first + 1, last), state)
+        c = mass * chance(rule, moment, choice, min(first + 2, last), state)
+        d = mass * chance(rule, moment, choice, min(first + 3, last), state)
+        move, slot, place = 0, state // WIDTH * count, target + state
+        while move < count:
+            p, q, r, s = four_chances(moves, move, first)
+            part = multiply_add(s, d, multiply_add(r, c, multiply_add(q, b, p * a)))
+            leaving = index_at(moves.runs, 2 * (slot + move))
+            staying = staying + if_bit(leaving, spread(0.0), part)
+            part = if_bit(leaving, part, spread(0.0))
+            store(parts, place, part + load(parts, place) if first else part)
+            move, place = following(move), place + size
+    store(parts, target + count * size + state, staying)
+
+
+_split = helper_by_type({Actions: _split_by_action, Moves: _split_by_move})
+
+
+@kernel_by_type
+def flow_sweep(
+    plan: Integers,
+    worker: int,
+    layout: Layout,
+    ways: Actions | Moves,
+    parts: Floats,
+    vectors: Floats,
+    parity: int,
+    rule: Rule,
+    first_step: int,
+    steps: int,
+    total: Floats,
+    history: Floats,
+) -> None:
+    """Move a distribution on in place, by `steps` steps, in `steps + 1` turns.
+
+    A turn collects the mass that arrives from the `parts`, then splits it for the next step. The
+    first turn only splits, and the last only collects.
+    """
+    plan, layout, parts, rule, history = borrow((plan, layout, parts, rule, history))
+    ways, vectors, total = borrow((ways, vectors, total))
+    size, held = vectors.shape[1] - 2 * MARGIN, turn_buffers(vectors, parity)[0] + MARGIN
+    is_noted = len(total) + len(history) > 0
+    while True:
+        turn, low, high = next_task(plan, worker)
+        if turn < 0:
+            return
+        source, target = turn_buffers(parts, turn)
+        moment = moment_of(rule, first_step + turn, size)
+        for group in range(low, high):
+            state = group * WIDTH
+            mass = product(layout, group, parts, source) if turn else load(vectors, held + state)
+            if is_noted or turn == steps:
+                store(vectors, held + state, mass)
+            if turn < steps:
+                _split(ways, mass, rule, moment, state, parts, target)
+        if turn < steps:
+            note(vectors, held, low, high, (total, history, False, 1.0), turn)
