@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastil.kernels.buffers import NO_ROWS
+from fastil.kernels.bundles import TOGETHER
 from fastil.kernels.collapsing import full_chain
 from fastil.kernels.detours import Detours, count_detours
 from fastil.kernels.patching import Patches, share_changed
@@ -29,6 +30,9 @@ CHAIN_WORK = 20_000
 THIN_STEPS = 4
 # Patching pays while fewer than this share of the states change at a step.
 PATCHED_SHARE = 0.05
+# Moves are so quick that on a model beyond a core's cache it pays only forward, below this share.
+MOVED_STATES = 40_000
+MOVED_SHARE = 0.01
 # Detours pay while no more than this share of the states take one.
 DETOUR_SHARE = 0.3
 
@@ -44,6 +48,13 @@ class Chain(NamedTuple):
     step: int
     layout: Matrix
     changes: Patches | Detours | None = None
+
+
+def _patching_pays(transitions: Transitions, rule: Rule, forward: bool) -> bool:
+    is_large = transitions.n_states >= MOVED_STATES
+    if is_large and transitions.n_actions <= TOGETHER and transitions.moves:
+        return forward and share_changed(rule) < MOVED_SHARE
+    return share_changed(rule) < PATCHED_SHARE
 
 
 def _patched(mdp: MDP, rule: Rule, transitions: Transitions, forward: bool) -> Chain:
@@ -99,7 +110,7 @@ def chains_of(mdp: MDP, rule: Rule, forward: bool) -> list[Chain]:
     # Patches keep one vector of costs up to date.
     may_patch = end - begin < horizon and (forward or not mdp.payoff_varies)
     may_patch = may_patch and varies_by_bytes(rule, transitions.size)
-    if may_patch and share_changed(rule) < PATCHED_SHARE:
+    if may_patch and _patching_pays(transitions, rule, forward):
         return [_patched(mdp, rule, transitions, forward)]
     if is_long and end - begin >= fewest:
         return [Chain(begin, end, begin, full_chain(transitions, rule, begin, forward))]

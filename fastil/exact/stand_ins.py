@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from fastil.kernels import neighbourhoods
 from fastil.kernels.buffers import Indices
+from fastil.kernels.reordering import put_states, take_states
 from fastil.kernels.rule import Rule
-from fastil.kernels.selecting import put_states, take_states
 from fastil.model import rules
 from fastil.model.mdp import MDP
 
@@ -33,9 +33,13 @@ class StandIn(NamedTuple):
         size, taken = len(self.original.prepared.start), {}
         for rule in given:
             if len(rule.tables) and id(rule.tables) not in taken:
-                taken[id(rule.tables)] = take_states(rule.tables, self.states)
+                taken[id(rule.tables)] = take_states(
+                    rule.tables, self.states, self.original.n_states
+                )
             if len(rule.actions) and id(rule.actions) not in taken:
-                actions = take_states(rules.actions_of(rule, size), self.states)
+                actions = take_states(
+                    rules.actions_of(rule, size), self.states, self.original.n_states
+                )
                 taken[id(rule.actions)] = actions.view(np.uint8)
         return [
             Rule(taken.get(id(tables), tables), steps, taken.get(id(actions), actions), weights)
@@ -53,7 +57,7 @@ class StandIn(NamedTuple):
         """
         is_same = len(self.states) == self.original.n_states and rows.shape[-1] == width
         out = rows if is_same and can_reuse else np.zeros((*rows.shape[:-1], width), rows.dtype)
-        put_states(rows, self.states, out)
+        put_states(rows, self.states, self.original.n_states, out)
         return out
 
 

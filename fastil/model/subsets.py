@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from fastil.kernels.buffers import Indices
-from fastil.kernels.selecting import take_states
+from fastil.kernels.reordering import take_states
 from fastil.kernels.transitions import Transitions
 from fastil.model.dynamics import Dynamics
 from fastil.model.prepared import Allowed, Prepared
@@ -32,7 +32,9 @@ def _copy(prepared: Prepared, kept: Transitions, states: Indices) -> Subset:
     stop = prepared.dynamics[0].stop
     dynamics = Dynamics(kept, None if stop is None else stop.take(states, axis=0))
     arrays = prepared.costs, prepared.final, prepared.start
-    costs, final, start = (take_states(array, states) for array in arrays)
+    costs, final, start = (
+        take_states(array, states, prepared.dynamics[0].transitions.n_states) for array in arrays
+    )
     allowed = Allowed(prepared.allowed.flags.take(states, axis=0))
     return Prepared((dynamics,), allowed, costs, final, start, prepared.sign), states
 

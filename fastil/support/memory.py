@@ -1,10 +1,12 @@
 """Refusing, before any work is done, an array that cannot fit in memory."""
 
 import contextlib
+import functools
 import math
 import mmap
 import os
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -37,8 +39,9 @@ def _held() -> int:
     return (resident - shared) * mmap.PAGESIZE
 
 
-def _capacity() -> int:
-    """The most bytes that this process could hold."""
+@functools.lru_cache(maxsize=1)
+def _capacity(second: int) -> int:
+    """The most bytes that this process could hold. Finding out is slow, so it is kept a second."""
     limits = [sys.maxsize]
     with contextlib.suppress(AttributeError, ValueError):
         limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
@@ -52,7 +55,7 @@ def fits(size: int) -> bool:
     """Whether `size` bytes can be had."""
     if size <= _ALWAYS_FITS:
         return True
-    if size > _capacity() - _held():
+    if size > _capacity(int(time.monotonic())) - _held():
         return False
     try:
         # Touches no page, so it is instant, yet it meets any cap on the address space.

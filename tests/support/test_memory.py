@@ -17,8 +17,10 @@ def system(tmp_path, monkeypatch):
         for name, content in files.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(f"{content}\n")
+        memory._capacity.cache_clear()
 
-    return write
+    yield write
+    memory._capacity.cache_clear()
 
 
 @pytest.mark.parametrize(
