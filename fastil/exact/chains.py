@@ -35,6 +35,9 @@ MOVED_STATES = 40_000
 MOVED_SHARE = 0.01
 # Detours pay while no more than this share of the states take one.
 DETOUR_SHARE = 0.3
+# Doubling pays from this many steps, if they are this share of all.
+DOUBLED_STEPS = 64
+DOUBLED_SHARE = 0.8
 
 
 class Chain(NamedTuple):
@@ -48,6 +51,17 @@ class Chain(NamedTuple):
     step: int
     layout: Matrix
     changes: Patches | Detours | None = None
+
+
+class Leap(NamedTuple):
+    """Steps with no chance in them, which are all like `begin`, and are doubled."""
+
+    begin: int
+    end: int
+    picks: Picks
+
+
+Stretch = Chain | Leap
 
 
 def _patching_pays(transitions: Transitions, rule: Rule, forward: bool) -> bool:
@@ -93,8 +107,17 @@ def _thin(mdp: MDP, rule: Rule, begin: int, end: int, forward: bool) -> list[Cha
     return [steady]
 
 
-def chains_of(mdp: MDP, rule: Rule, forward: bool) -> list[Chain]:
-    """The chains, in order, that save most of a pass over all the steps. They share a layout."""
+def _doubling_pays(mdp: MDP, rule: Rule, steps: int, forward: bool) -> bool:
+    is_long = steps >= max(DOUBLED_STEPS, DOUBLED_SHARE * mdp.horizon)
+    is_steady = rules.is_chosen(rule) and (forward or not mdp.payoff_varies)
+    return is_long and is_steady and mdp.prepared.dynamics[0].transitions.is_certain
+
+
+def chains_of(mdp: MDP, rule: Rule, forward: bool, is_listed: bool = True) -> Sequence[Stretch]:
+    """The chains, in order, that save most of a pass over all the steps. They share a layout.
+
+    Unless each step's vector `is_listed`, steps may be doubled.
+    """
     transitions, horizon = mdp.prepared.dynamics[0].transitions, mdp.horizon
     by_work = CHAIN_WORK // (len(transitions.successors) + transitions.size * mdp.n_actions)
     fewest = max(CHAIN_STEPS, by_work)
@@ -102,6 +125,8 @@ def chains_of(mdp: MDP, rule: Rule, forward: bool) -> list[Chain]:
     if horizon < soonest or mdp.dynamics_vary:
         return []
     begin, end = (0, horizon) if rules.is_constant(rule) else steady_steps(rule, horizon)
+    if not is_listed and _doubling_pays(mdp, rule, end - begin, forward):
+        return [Leap(begin, end, Picks(transitions.rows, mdp.prepared.costs, rule.actions[0]))]
     # A short stretch does not repay a second kind of layout.
     is_long = end - begin >= horizon // 3
     thin = _thin(mdp, rule, begin, end, forward) if is_long else []
@@ -117,9 +142,9 @@ def chains_of(mdp: MDP, rule: Rule, forward: bool) -> list[Chain]:
     return []
 
 
-def legs(chains: Sequence[Chain], begin: int, end: int) -> list[tuple[int, int, Chain | None]]:
+def legs(chains: Sequence[Stretch], begin: int, end: int) -> list[tuple[int, int, Stretch | None]]:
     """Cut the steps from `begin` to `end` where a chain starts or stops serving."""
-    pieces: list[tuple[int, int, Chain | None]] = []
+    pieces: list[tuple[int, int, Stretch | None]] = []
     for chain in chains:
         low, high = max(begin, chain.begin), min(end, chain.end)
         if low >= high:

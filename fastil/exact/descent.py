@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from fastil.exact.chains import Chain, chains_of, legs
+from fastil.exact.chains import Chain, Leap, chains_of, legs
 from fastil.exact.passes import BLOCK_ITEMS, Pass, block_steps
 from fastil.exact.settling import Drift, Watch, discounted_count, drift_of
 from fastil.kernels.backups import policy_backup, quality_backup
 from fastil.kernels.buffers import NO_ROW, NO_ROWS, Floats
 from fastil.kernels.collapsing import mean_costs
+from fastil.kernels.doubling import leap
 from fastil.kernels.forms import Form, backup_work
 from fastil.kernels.picking import picked_backup
 from fastil.kernels.reductions import inner
@@ -112,11 +113,16 @@ class Descent(Pass):
 
     def follow_to_start(self, rule: Rule, history: Floats = NO_ROWS) -> None:
         mdp, costs = self.mdp, self.mdp.prepared.costs
-        chains, varies = chains_of(mdp, rule, forward=False), mdp.payoff_varies
-        offset = mean_costs(rule, chains[0].step, costs) if chains and not varies else NO_ROW
+        chains = chains_of(mdp, rule, forward=False, is_listed=len(history) > 0)
+        varies, offset = mdp.payoff_varies, NO_ROW
+        if chains and isinstance(chains[0], Chain) and not varies:
+            offset = mean_costs(rule, chains[0].step, costs)
         for begin, end, serving in reversed(legs(chains, 0, self.step)):
             if serving is None:
                 self.follow(rule, end - begin, history[begin:end])
+            elif isinstance(serving, Leap):
+                leap(serving.picks, begin, end - begin, False, mdp.discount, self.vector)
+                self.step = begin
             elif varies:
                 while self.step > begin:
                     first = max(begin, self.step - block_steps(len(self.vector)))

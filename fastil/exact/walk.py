@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fastil.exact import stand_ins
-from fastil.exact.chains import Chain, chains_of, legs
+from fastil.exact.chains import Chain, Leap, Stretch, chains_of, legs
 from fastil.exact.passes import Pass, block_steps
 from fastil.exact.settling import Watch
 from fastil.kernels import driver
 from fastil.kernels.buffers import MARGIN, NO_ROW, NO_ROWS, Floats, empty, zeros
+from fastil.kernels.doubling import leap
 from fastil.kernels.flows import flow_sweep
 from fastil.kernels.forms import backup_work
 from fastil.kernels.picking import picked_walk
@@ -32,7 +33,7 @@ class Walk(Pass):
         steps: int,
         total: Floats = NO_ROW,
         history: Floats = NO_ROWS,
-        chains: Sequence[Chain] = (),
+        chains: Sequence[Stretch] = (),
     ) -> None:
         """Take `steps` steps, adding each distribution to `total` and listing it in `history`.
 
@@ -47,6 +48,8 @@ class Walk(Pass):
             rows = history[begin - first : end - first]
             if serving is None:
                 self._flow(rule, begin, end, total, rows)
+            elif isinstance(serving, Leap):
+                leap(serving.picks, begin, end - begin, True, 1.0, self.vector, total)
             # Each stretch that settles adds its own error, so only whole passes do.
             elif serving.changes is None and steps == self.mdp.horizon:
                 self._settle(serving, end, total, history)
@@ -92,7 +95,13 @@ class Walk(Pass):
             self.step, self.vector[:] = walk.step, stand_in.restored(walk.vector, size)
             return stand_in.restored(found, width or size)
         total, history = (NO_ROW, empty(mdp.horizon, width)) if width else (zeros(size), NO_ROWS)
-        self.follow(rule, mdp.horizon, total, history, chains_of(mdp, rule, forward=True))
+        self.follow(
+            rule,
+            mdp.horizon,
+            total,
+            history,
+            chains_of(mdp, rule, forward=True, is_listed=width > 0),
+        )
         return history if width else total
 
     def totals(self, rule: Rule) -> Floats:

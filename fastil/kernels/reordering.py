@@ -14,7 +14,7 @@ from fastil.kernels.primitives import borrow, index_at, number_at, pair_at, put
 from fastil.kernels.schedule import next_task
 
 # Items moved between one chance to hear Ctrl-C and the next.
-_ITEMS_PER_STEP = 1 << 25
+ITEMS_PER_STEP = 1 << 25
 # A row is moved whole once more than this share of the row before changed.
 CHANGED_SHARE = 0.25
 
@@ -108,7 +108,7 @@ def _run(
     *others: Any,
 ) -> None:
     rows, moved = (array.reshape(-1, array.shape[-1]) for array in (source, out))
-    length = min(len(rows), max(driver.max_threads(), _ITEMS_PER_STEP // len(places)))
+    length = min(len(rows), max(driver.max_threads(), ITEMS_PER_STEP // len(places)))
     work, steps = 8 * length * len(places), -(-len(rows) // length)
     driver.run(kernel, (rows, places, length, moved, *others), length, work, steps)
 

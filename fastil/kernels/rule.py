@@ -27,6 +27,8 @@ from fastil.kernels.streams import stream
 
 # Values this close to the best, relative to its size, tie with it.
 TIE = 1e-12
+# Changes come in clusters, which a look at this stride finds sooner.
+_GLANCE = 32 * WIDTH
 
 
 class Rule(NamedTuple):
@@ -176,9 +178,10 @@ def _is_repeated(rule: Rule, step: int) -> bool:
     for member in range(len(actions)):
         here = (member * actions.shape[1] + step) * length
         if is_same and weights[row, 1 + member]:
-            for index in range(here, here + length, WIDTH):
-                if differing_bytes(actions, index, index - length):
-                    return False
+            for stride in _GLANCE, WIDTH:
+                for index in range(here, here + length, stride):
+                    if differing_bytes(actions, index, index - length):
+                        return False
     return bool(is_same)
 
 

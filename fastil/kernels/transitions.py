@@ -123,6 +123,11 @@ class Transitions:
         return (ordered, states) if neighbourhoods.is_better(ordered.graph, self.graph) else None
 
     @lazy
+    def is_certain(self) -> bool:
+        """Whether no action has more than one successor."""
+        return len(self.successors) < len(self.starts) and bool(np.diff(self.starts).max() <= 1)
+
+    @lazy
     def is_dispersed(self) -> bool:
         """Whether mass goes far and wide, so that a thin chain should push it."""
         is_far = self.slice_reach * WIDTH >= neighbourhoods.DISPERSED_STATES
