@@ -121,11 +121,12 @@ def run(
     if work < 2 * STEP_WORK_PER_THREAD and steps < 2_000:
         kernel(solo_plan(0, steps, items), 0, *arguments)
         return
-    step_work = work * steps if reach == 0 else work
+    shared = work
     if reach is not None and 4 * reach > items:
         # Threads that read each other's results spend part of every step fetching them.
-        step_work //= 3
-    wanted = min(work * steps // CALL_WORK_PER_THREAD, step_work // STEP_WORK_PER_THREAD, items)
+        shared //= 3
+    step_work = shared * steps if reach == 0 else shared
+    wanted = min(shared * steps // CALL_WORK_PER_THREAD, step_work // STEP_WORK_PER_THREAD, items)
     threads = min(wanted, _usable_threads()) if wanted > 1 else 1
     if threads > 1:
         # Compile here: a helper could still hold numba's lock when the caller forks or exits.
