@@ -58,7 +58,10 @@ def calls(mdp):
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_other_calls(report, seconds, name):
     mdp = PROBLEMS[name]().mdp
-    times = {what: Call(call).best(2, seconds / 10) for what, call in calls(mdp).items()}
+    times = {}
+    for what, call in calls(mdp).items():
+        call()  # It loads kernels, which would use up the time for repeats.
+        times[what] = Call(call).best(2, seconds / 10)
     for what, time in times.items():
         report.add_figure(
             f"Other calls on `{name}`, with {mdp.n_states:,} states and T = {mdp.horizon}",
