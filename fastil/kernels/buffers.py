@@ -37,7 +37,7 @@ NO_ACTIONS: Bytes = np.empty((0, 0, 0), np.uint8)
 
 CACHE_LINE = 64
 _WORTH_ALIGNING = 96
-_BATCH_ITEMS = 1 << 15
+_BATCH_ITEMS = 1 << 14
 _PIECE = 1 << 23
 
 
@@ -66,7 +66,7 @@ def empty(*shape: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
 
 def supply(*shape: int) -> Iterator[Floats]:
     """One `empty` array after another. Small ones come in batches, as aligning takes time."""
-    count = min(4, 1 + _BATCH_ITEMS // math.prod(shape))
+    count = min(16, 1 + _BATCH_ITEMS // math.prod(shape))
     return itertools.chain.from_iterable(empty(count, *shape) for _ in itertools.count())
 
 
