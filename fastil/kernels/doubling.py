@@ -8,7 +8,7 @@ import numpy as np
 
 from fastil.kernels import driver
 from fastil.kernels.buffers import NO_ROW, Floats, Indices, Integers
-from fastil.kernels.compiler import helper, kernel
+from fastil.kernels.compiler import kernel, subroutine
 from fastil.kernels.picking import Picks, picked_row
 from fastil.kernels.primitives import borrow, index_at, number_at, pair_at, put
 from fastil.kernels.schedule import next_task
@@ -16,7 +16,7 @@ from fastil.kernels.schedule import next_task
 _WORK_PER_STATE = 60
 
 
-@helper
+@subroutine
 def _apply(
     targets: Indices,
     weights: Floats,

@@ -10,7 +10,6 @@ from several threads share no state. Between chunks Python runs, and Ctrl-C is h
 import _thread
 import contextlib
 import functools
-import math
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -22,7 +21,7 @@ import numba
 from fastil.kernels.buffers import Integers
 from fastil.kernels.schedule import abandon, is_finished, shared_plan, solo_plan
 
-# Work is counted in multiply-adds.
+# Work is counted in multiply-adds. A chunk of a million states must hold `MAX_DEPTH` steps.
 CHUNK_WORK = 400_000_000
 # A thread must gain more than it costs to start, and more than a step's hand-over.
 CALL_WORK_PER_THREAD = 600_000
@@ -31,6 +30,7 @@ PART_WORK = 400_000
 # Steps are tiled when one outgrows a core's cache. Shorter tiles defeat the prefetcher.
 TILED_WORK = 200_000
 TILE_WORK = 40_000
+MAX_TILE = 640
 MAX_DEPTH = 16
 
 _give_way: Callable[[], None] = getattr(os, "sched_yield", functools.partial(time.sleep, 0))
@@ -61,20 +61,15 @@ def _usable_threads() -> int:
     return min(most, len(affinity(0))) if affinity else most
 
 
-def _plan(begin: int, end: int, items: int, work: int, threads: int, reach: int | None) -> Integers:
-    steps, tile = end - begin, max(1, TILE_WORK * items // (work + 1))
-    if work >= TILED_WORK and reach:
-        # Every thread's lap must fit among the items at once, with room to spare.
-        depth = min(MAX_DEPTH, (items // threads - 2 * tile * (threads > 1)) // (2 * reach))
-        if depth > 1 and steps >= 2 * threads:
-            laps = threads * math.ceil(steps / (depth * threads))
-            return shared_plan(begin, end, items, 1, threads, laps, reach, tile)
-    parts = 1 if threads == 1 else min(items, threads * min(4, 1 + work // (threads * PART_WORK)))
-    if work >= TILED_WORK and reach == 0:
-        return shared_plan(begin, end, items, parts, threads, 1, 0, tile)
-    if threads == 1:
-        return solo_plan(begin, end, items)
-    return shared_plan(begin, end, items, parts, threads, steps, 0, items)
+def _tiling(steps: int, items: int, work: int, parts: int, reach: int | None) -> tuple[int, int]:
+    """How many steps to take at a time, and over how many items."""
+    if reach is None or work < TILED_WORK:
+        return 1, items
+    tile = max(1, min(TILE_WORK * items // work, MAX_TILE))
+    if reach == 0:
+        return steps, tile
+    depth = min(MAX_DEPTH, steps, items // parts // (2 * reach))
+    return (depth, tile) if depth > 1 else (1, items)
 
 
 def _work(kernel: Callable[..., None], plan: Integers, worker: int, arguments: Any) -> None:
@@ -121,21 +116,22 @@ def run(
     if work < 2 * STEP_WORK_PER_THREAD and steps < 2_000:
         kernel(solo_plan(0, steps, items), 0, *arguments)
         return
-    shared = work
-    if reach is not None and 4 * reach > items:
-        # Threads that read each other's results spend part of every step fetching them.
-        shared //= 3
+    # Threads that read each other's results spend part of every step fetching them.
+    shared = work // 3 if reach is not None and 4 * reach > items else work
     step_work = shared * steps if reach == 0 else shared
     wanted = min(shared * steps // CALL_WORK_PER_THREAD, step_work // STEP_WORK_PER_THREAD, items)
     threads = min(wanted, _usable_threads()) if wanted > 1 else 1
+    parts = 1 if threads == 1 else min(items, threads * min(4, 1 + work // (threads * PART_WORK)))
+    chunk = max(1, CHUNK_WORK * threads // (work + 100))
+    depth, tile = _tiling(min(steps, chunk), items, work, parts, reach)
+    chunk -= chunk % depth
     if threads > 1:
         # Compile here: a helper could still hold numba's lock when the caller forks or exits.
         kernel(solo_plan(0, 0, 0), 0, *arguments)
-    chunks = -(-steps // max(1, CHUNK_WORK * threads // (work + 100)))
-    for chunk in range(chunks):
-        begin, end = steps * chunk // chunks, steps * (chunk + 1) // chunks
-        plan = _plan(begin, end, items, work, threads, reach)
-        if threads == 1:
-            kernel(plan, 0, *arguments)
-        else:
-            _share(kernel, plan, threads, arguments)
+    for begin in range(0, steps, chunk):
+        end = min(steps, begin + chunk)
+        if threads == depth == 1:
+            kernel(solo_plan(begin, end, items), 0, *arguments)
+            continue
+        plan = shared_plan(begin, end, items, parts, threads, depth, reach or 0, tile)
+        _share(kernel, plan, threads, arguments)

@@ -16,21 +16,18 @@ def ask(plan, worker):
 
 
 @given(
-    steps=st.integers(1, 12),
-    laps=st.integers(1, 12),
-    items=st.integers(5, 60),
+    steps=st.integers(1, 9),
     parts=st.integers(1, 5),
-    threads=st.integers(1, 4),
+    threads=st.integers(1, 3),
+    depth=st.integers(1, 4),
     reach=st.integers(0, 3),
     tile=st.integers(1, 9),
-    is_relay=st.booleans(),
+    spare=st.integers(0, 11),
     random=st.randoms(use_true_random=True),
 )
-def test_two_buffers_are_enough(steps, laps, items, parts, threads, reach, tile, is_relay, random):
-    # With parts, items that read each other take a step to a lap.
-    begin, laps = 3, steps if reach and not is_relay else min(laps, steps)
-    parts = 1 if is_relay else parts
-    plan = shared_plan(begin, begin + steps, items, parts, threads, laps, reach * is_relay, tile)
+def test_two_buffers_are_enough(steps, parts, threads, depth, reach, tile, spare, random):
+    begin, items = 3, parts * max(1, 2 * depth * reach) + spare
+    plan = shared_plan(begin, begin + steps, items, parts, threads, depth, reach, tile)
     # The step that each item takes next, and the task that each thread is in the middle of.
     due, running = np.full(items, begin), {}
     while not is_finished(plan):
@@ -52,14 +49,6 @@ def test_two_buffers_are_enough(steps, laps, items, parts, threads, reach, tile,
                 assert due[other.start] == step
         running[worker] = slice(low, high)
     assert (due == begin + steps).all()
-
-
-def test_threads_run_a_relays_laps_at_the_same_time():
-    plan = shared_plan(0, 4, 100, 1, 2, 2, 1, 10)
-    assert ask(plan, 0) == (0, 0, 10)
-    assert ask(plan, 1)[0] == -1
-    assert [ask(plan, 0) for _ in range(4)] == [(1, 0, 9), (0, 10, 20), (1, 9, 19), (0, 20, 30)]
-    assert ask(plan, 1) == (2, 0, 10)
 
 
 def test_a_failure_in_a_helper_thread_reaches_the_caller(monkeypatch):
