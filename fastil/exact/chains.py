@@ -30,9 +30,9 @@ CHAIN_WORK = 20_000
 THIN_STEPS = 4
 # Patching pays while fewer than this share of the states change at a step.
 PATCHED_SHARE = 0.05
-# Moves are so quick that on a model beyond a core's cache it pays only forward, below this share.
+# Moves are so quick that beyond a core's cache it needs smaller shares: backward, and forward.
 MOVED_STATES = 40_000
-MOVED_SHARE = 0.01
+MOVED_SHARES = 0.002, 0.01
 # Detours pay while no more than this share of the states take one.
 DETOUR_SHARE = 0.3
 # Doubling pays from this many steps, if they are this share of all.
@@ -66,9 +66,8 @@ Stretch = Chain | Leap
 
 def _patching_pays(transitions: Transitions, rule: Rule, forward: bool) -> bool:
     is_large = transitions.n_states >= MOVED_STATES
-    if is_large and transitions.n_actions <= TOGETHER and transitions.moves:
-        return forward and share_changed(rule) < MOVED_SHARE
-    return share_changed(rule) < PATCHED_SHARE
+    is_quick = is_large and transitions.n_actions <= TOGETHER and transitions.moves is not None
+    return share_changed(rule) < (MOVED_SHARES[forward] if is_quick else PATCHED_SHARE)
 
 
 def _patched(mdp: MDP, rule: Rule, transitions: Transitions, forward: bool) -> Chain:

@@ -5,7 +5,7 @@ import numpy as np
 from fastil.kernels import driver
 from fastil.kernels.arrange import Rows
 from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Indices, Integers, padded, zeros
-from fastil.kernels.bundles import whole_fours
+from fastil.kernels.bundles import TOGETHER, whole_fours
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.layout import Positions
 from fastil.kernels.moves import GATHERED, Moves
@@ -25,6 +25,8 @@ FEWEST_STATES = 256
 MOST_MOVES = 9
 # Moves pay while they take no more than this many products for each entry.
 MOST_PADDING = 4
+# Each four actions gather anew. With more than four, only this share of the moves may need to.
+GATHERED_SHARE = 0.5
 # Where moves lead to the same state, their chances were added up, and rounded.
 _ROUNDING = 2.0**-51
 
@@ -46,13 +48,15 @@ def _subset_for(found: Floats, first: int, subsets: Indices, sums: Floats, taken
 
 @helper
 def _find_run(moves: Moves, slot: int, state: int) -> None:
-    leaving, first, is_run = 0, MARGIN + state, True
+    leaving, ending, first, is_run = 0, 0, MARGIN + state, True
     for lane in range(WIDTH):
         column = index_at(moves.columns, slot * WIDTH + lane)
-        if column != MARGIN + state + lane:
-            is_run &= column >= MARGIN and (not leaving or column - lane == first)
+        if column < MARGIN:
+            ending |= 1 << lane
+        elif column != MARGIN + state + lane:
+            is_run &= not leaving or column - lane == first
             leaving, first = leaving | 1 << lane, column - lane
-    put(moves.runs, 2 * slot, leaving)
+    put(moves.runs, 2 * slot, leaving | ending | ending << WIDTH)
     put(moves.runs, 2 * slot + 1, first if is_run else GATHERED)
 
 
@@ -127,6 +131,6 @@ def find_moves(
     moves, misfits = Moves(chances, runs, columns, 0, n_actions), np.zeros(1, np.int64)
     arguments = rows, linked, subsets, sums, moves, misfits
     driver.run(_match, arguments, slices, 32 * len(links))
-    if misfits[0]:
-        return None
-    return moves._replace(gathers=int(np.count_nonzero(runs[..., 1] == GATHERED)))
+    gathers = int(np.count_nonzero(runs[..., 1] == GATHERED))
+    is_slow = n_actions > TOGETHER and gathers > GATHERED_SHARE * slices * count
+    return None if misfits[0] or is_slow else moves._replace(gathers=gathers)

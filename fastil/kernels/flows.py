@@ -108,7 +108,7 @@ def _split_by_move(
             part = multiply_add(s, d, multiply_add(r, c, multiply_add(q, b, p * a)))
             leaving = index_at(moves.runs, 2 * (slot + move))
             staying = staying + if_bit(leaving, spread(0.0), part)
-            part = if_bit(leaving, part, spread(0.0))
+            part = if_bit(leaving ^ leaving >> WIDTH, part, spread(0.0))
             store(parts, place, part + load(parts, place) if first else part)
             move, place = following(move), place + size
     store(parts, target + count * size + state, staying)

@@ -29,7 +29,8 @@ class Moves(NamedTuple):
     """Inputs are numbered as in a `Layout`. A move that ends the episode leads to the margin."""
 
     chances: Floats  # (moves, A rounded up to whole fours)
-    # (slices, moves, 2): a bit for each state that leaves, and the first input of their run.
+    # (slices, moves, 2): a bit for each state that does not stay, and above those a bit for each
+    # that ends; then the first input of the run that the others reach.
     runs: Positions
     columns: Positions  # (slices, moves, WIDTH): where each state goes.
     gathers: int
@@ -66,6 +67,9 @@ def moved_products(
             reached = gather(inputs, base, moves.columns, slot * WIDTH)
         else:
             reached = if_bit(leaving, load(inputs, base + first), own)
+            ending = leaving >> WIDTH
+            if ending:
+                reached = if_bit(ending, spread(0.0), reached)
         totals = add_four(four_chances(moves, move, action), reached, totals)
         move = following(move)
     return totals

@@ -19,6 +19,7 @@ from tests.oracles.cases import assert_close, random_case
 @pytest.fixture(autouse=True)
 def small_models_count(monkeypatch):
     monkeypatch.setattr(factoring, "FEWEST_STATES", 0)
+    monkeypatch.setattr(factoring, "GATHERED_SHARE", 1)
     monkeypatch.setattr(flows, "SHARED_ENTRIES", 0)
 
 

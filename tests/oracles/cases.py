@@ -103,7 +103,8 @@ def _moves(rng, spec):
     targets = np.where((rng.random(shape) < 0.2) | (shifted < 0), states, shifted)
     targets = np.where(targets < spec.n_states, targets, states)
     jumps = rng.random(shape) < rng.choice([0, 0.02])
-    targets[jumps] = rng.integers(spec.n_states + spec.stop, size=jumps.sum())
+    targets[jumps] = rng.integers(spec.n_states, size=jumps.sum())
+    targets[rng.random(shape) < 0.1 * spec.stop] = spec.n_states
     targets[9] = shifted[9]
     chances = _distributions(rng, np.ones((spec.n_actions, len(shifts))), False)
     outcomes = chances @ np.eye(spec.n_states + 1)[targets]
