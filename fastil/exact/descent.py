@@ -121,7 +121,7 @@ class Descent(Pass):
             if serving is None:
                 self.follow(rule, end - begin, history[begin:end])
             elif isinstance(serving, Leap):
-                leap(serving.picks, begin, end - begin, False, mdp.discount, self.vector)
+                leap(serving.picks, begin, end, False, mdp.discount, self.vector)
                 self.step = begin
             elif varies:
                 while self.step > begin:

@@ -49,7 +49,7 @@ class Walk(Pass):
             if serving is None:
                 self._flow(rule, begin, end, total, rows)
             elif isinstance(serving, Leap):
-                leap(serving.picks, begin, end - begin, True, 1.0, self.vector, total)
+                leap(serving.picks, begin, end, True, 1.0, self.vector, total)
             # Each stretch that settles adds its own error, so only whole passes do.
             elif serving.changes is None and steps == self.mdp.horizon:
                 self._settle(serving, end, total, history)

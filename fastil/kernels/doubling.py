@@ -4,39 +4,56 @@ Each state then has one successor after any number of steps, so the chain M can 
 growing. Round k holds M^m and u = Σ_{j<m} M^j x for m = 2^k, and takes m steps if n has that bit.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastil.kernels import driver
 from fastil.kernels.buffers import NO_ROW, Floats, Indices, Integers
-from fastil.kernels.compiler import kernel, subroutine
-from fastil.kernels.picking import Picks, picked_row
+from fastil.kernels.compiler import helper, kernel, subroutine
+from fastil.kernels.picking import Picks, picked_cost, picked_row
 from fastil.kernels.primitives import borrow, index_at, number_at, pair_at, put
 from fastil.kernels.schedule import next_task
 
 _WORK_PER_STATE = 60
 
 
-@subroutine
-def _apply(
-    targets: Indices,
-    weights: Floats,
-    is_forward: bool,
-    offset: Floats,
-    vector: Floats,
-    spare: Floats,
-) -> None:
-    """vector ← offset + M vector. The `offset` may be empty, or the vector itself."""
+class _Jumps(NamedTuple):
+    """A chain with one entry for each state. An episode that ends has a weight of 0."""
+
+    targets: Indices
+    weights: Floats
+
+
+@helper
+def _list_jumps(picks: Picks, step: int, scale: float, out: _Jumps) -> None:
+    starts, successors, probabilities, _, _ = picks.rows
+    for state in range(len(out.targets)):
+        entry, end = pair_at(starts, picked_row(picks, step, state))
+        put(out.targets, state, index_at(successors, entry) if entry < end else state)
+        put(out.weights, state, scale * number_at(probabilities, entry) if entry < end else 0.0)
+
+
+@helper
+def _square(jumps: _Jumps, out: _Jumps) -> None:
+    targets, weights = jumps
     for state in range(len(targets)):
+        halfway = index_at(targets, state)
+        put(out.targets, state, index_at(targets, halfway))
+        put(out.weights, state, number_at(weights, state) * number_at(weights, halfway))
+
+
+@subroutine
+def _apply(jumps: _Jumps, is_forward: bool, offset: Floats, vector: Floats, spare: Floats) -> None:
+    """vector ← offset + M vector. The `offset` may be empty, or the vector itself."""
+    for state in range(len(spare)):
         put(spare, state, number_at(vector, state))
         put(vector, state, number_at(offset, state) if len(offset) else 0.0)
-    for state in range(len(targets)):
-        target = index_at(targets, state)
+    for state in range(len(spare)):
+        target = index_at(jumps.targets, state)
         read, written = (state, target) if is_forward else (target, state)
-        put(
-            vector,
-            written,
-            number_at(vector, written) + number_at(weights, state) * number_at(spare, read),
-        )
+        carried = number_at(jumps.weights, state) * number_at(spare, read)
+        put(vector, written, number_at(vector, written) + carried)
 
 
 @kernel
@@ -53,50 +70,42 @@ def _double(
     vector: Floats,
     total: Floats,
 ) -> None:
-    """`targets` and the first two rows of `room` hold M, and swap at each round."""
+    """M is in a row of `targets` and the same row of `room`; the two rows swap at each round."""
     plan, picks, targets, room, vector, total = borrow((plan, picks, targets, room, vector, total))
-    rows, sums, spare = picks.rows, room[2], room[3]
+    sums, spare = room[2], room[3]
     while True:
         bit, _, _ = next_task(plan, worker)
         if bit < 0:
             return
-        now, weights = targets[bit & 1], room[bit & 1]
-        before, earlier = targets[~bit & 1], room[~bit & 1]
-        for state in range(len(now)):
-            if bit:
-                halfway = index_at(before, state)
-                put(now, state, index_at(before, halfway))
-                put(weights, state, number_at(earlier, state) * number_at(earlier, halfway))
-            else:
-                row = picked_row(picks, step, state)
-                entry, end = pair_at(rows.starts, row)
-                put(now, state, index_at(rows.inputs, entry) if entry < end else state)
-                put(weights, state, scale * number_at(rows.values, entry) if entry < end else 0.0)
-                cost = number_at(
-                    picks.costs, (row - state * picks.costs.shape[1]) * picks.costs.shape[2] + state
-                )
-                put(sums, state, number_at(vector, state) if is_forward else cost)
+        jumps = _Jumps(targets[bit & 1], room[bit & 1])
+        if bit:
+            _square(_Jumps(targets[~bit & 1], room[~bit & 1]), jumps)
+        else:
+            _list_jumps(picks, step, scale, jumps)
+            for state in range(len(sums)):
+                put(sums, state, vector[state] if is_forward else picked_cost(picks, step, state))
         if steps >> bit & 1:
-            _apply(now, weights, is_forward, sums[:0] if is_forward else sums, vector, spare)
+            _apply(jumps, is_forward, sums[:0] if is_forward else sums, vector, spare)
             if len(total):
-                _apply(now, weights, is_forward, sums, total, spare)
+                _apply(jumps, is_forward, sums, total, spare)
         if steps >> bit > 1:
-            _apply(now, weights, is_forward, sums, sums, spare)
+            _apply(jumps, is_forward, sums, sums, spare)
 
 
 def leap(
     picks: Picks,
-    step: int,
-    steps: int,
+    begin: int,
+    end: int,
     is_forward: bool,
     scale: float,
     vector: Floats,
     total: Floats = NO_ROW,
 ) -> None:
-    """Move a `vector` by `steps` steps like `step`. Going forward, add each one read to `total`."""
-    n_states = (len(picks.rows.starts) - 1) // picks.costs.shape[1]
-    held, added = (np.empty((2, n_states), np.int32), np.empty((4, n_states))), np.zeros(len(total))
-    arguments = picks, step, steps, is_forward, scale, *held, vector, added
+    """Take the steps from `begin` to `end`. Going forward, add each vector read to `total`."""
+    n_states, steps = (len(picks.rows.starts) - 1) // picks.costs.shape[1], end - begin
+    targets, room = np.empty((2, n_states), np.int32), np.empty((4, n_states))
+    added = np.zeros(len(total))
+    arguments = picks, begin, steps, is_forward, scale, targets, room, vector, added
     driver.run(_double, arguments, 1, _WORK_PER_STATE * n_states, steps.bit_length())
     if len(total):
         total += added

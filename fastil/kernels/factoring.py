@@ -1,5 +1,7 @@
 """Finding the `Moves` that a model is made of, if it has any."""
 
+import math
+
 import numpy as np
 
 from fastil.kernels import driver
@@ -19,6 +21,9 @@ from fastil.kernels.primitives import (
     put,
 )
 from fastil.kernels.schedule import next_task
+
+# The links as CSR, and each entry's link.
+Links = tuple[Indices, Indices, Positions]
 
 # Below this, a model's weights stay in the nearest cache anyway.
 FEWEST_STATES = 256
@@ -65,7 +70,7 @@ def _match(
     plan: Integers,
     worker: int,
     rows: Rows,
-    linked: tuple[Indices, Indices, Positions],
+    linked: Links,
     subsets: Indices,
     sums: Floats,
     moves: Moves,
@@ -106,31 +111,33 @@ def _match(
                 _find_run(moves, slot, piece * WIDTH)
 
 
-def find_moves(
-    rows: Rows, linked: tuple[Indices, Indices, Positions], n_actions: int
-) -> Moves | None:
-    """`linked` has the links as CSR, and each entry's. The state with most shows the moves."""
+def _chances_of(rows: Rows, linked: Links, n_actions: int) -> Floats | None:
+    """The chances of the state with most links, if moves like them would pay."""
     starts, _, links = linked
-    if n_actions < 2 or len(starts) <= FEWEST_STATES:
-        return None
     state = int(np.diff(starts).argmax())
-    count, slices = int(starts[state + 1] - starts[state]), padded(len(starts) - 1) // WIDTH
+    shape = int(starts[state + 1] - starts[state]), whole_fours(n_actions)
     bounds = rows.starts[state * n_actions : (state + 1) * n_actions + 1]
     entries, actions = slice(bounds[0], bounds[-1]), np.arange(n_actions).repeat(np.diff(bounds))
-    is_padded = count * whole_fours(n_actions) > MOST_PADDING * len(actions)
-    if not 0 < count <= MOST_MOVES or is_padded:
+    if not 0 < shape[0] <= MOST_MOVES or math.prod(shape) > MOST_PADDING * len(actions):
         return None
-    chances = np.zeros((count, whole_fours(n_actions)))
+    chances = np.zeros(shape)
     chances[links[entries] - starts[state], actions] = rows.values[entries]
+    return chances
+
+
+def find_moves(rows: Rows, linked: Links, n_actions: int) -> Moves | None:
+    n_states = len(linked[0]) - 1
+    is_worthwhile = n_actions > 1 and n_states >= FEWEST_STATES
+    chances = _chances_of(rows, linked, n_actions) if is_worthwhile else None
+    if chances is None:
+        return None
+    count, slices = len(chances), padded(n_states) // WIDTH
     subsets = np.array(sorted(range(1, 1 << count), key=int.bit_count), np.int32)
     sums = (subsets[:, None] >> np.arange(count) & 1) @ chances[:, :n_actions]
-    runs, columns = (
-        np.empty((slices, count, 2), np.uint32),
-        zeros(slices, count, WIDTH, dtype=np.uint32),
-    )
-    moves, misfits = Moves(chances, runs, columns, 0, n_actions), np.zeros(1, np.int64)
-    arguments = rows, linked, subsets, sums, moves, misfits
-    driver.run(_match, arguments, slices, 32 * len(links))
+    runs = np.empty((slices, count, 2), np.uint32)
+    moves = Moves(chances, runs, zeros(slices, count, WIDTH, dtype=np.uint32), 0, n_actions)
+    misfits = np.zeros(1, np.int64)
+    driver.run(_match, (rows, linked, subsets, sums, moves, misfits), slices, 32 * len(rows.inputs))
     gathers = int(np.count_nonzero(runs[..., 1] == GATHERED))
     is_slow = n_actions > TOGETHER and gathers > GATHERED_SHARE * slices * count
     return None if misfits[0] or is_slow else moves._replace(gathers=gathers)

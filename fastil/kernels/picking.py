@@ -65,14 +65,19 @@ def picked_row(picks: Picks, step: int, state: int) -> int:
 
 
 @helper
+def picked_cost(picks: Picks, step: int, state: int) -> float:
+    steps, n_actions, size = picks.costs.shape
+    pair = (min(step, steps - 1) * n_actions + _action(picks, step, state)) * size + state
+    return float(number_at(picks.costs, pair))
+
+
+@helper
 def picked_value(
     picks: Picks, step: int, state: int, vectors: Floats, base: int, discount: float
 ) -> float:
     """c + γ P V for one state, with the values at `base`."""
-    steps, n_actions, size = picks.costs.shape
-    pair = (min(step, steps - 1) * n_actions + _action(picks, step, state)) * size + state
     future = row_product(picks.rows, picked_row(picks, step, state), vectors, base)
-    return float(number_at(picks.costs, pair) + discount * future)
+    return float(picked_cost(picks, step, state) + discount * future)
 
 
 @helper

@@ -130,6 +130,11 @@ def _is_reordered(rows: NDArray[Any], states: Indices, n_states: int) -> bool:
     return len(states) == n_states and rows.size >= 8 * rows.shape[-1]
 
 
+def _move_all(rows: NDArray[Any], places: Indices, out: NDArray[Any], is_put: bool) -> None:
+    held = np.empty((driver.max_threads(), len(places) * (rows is out)), out.dtype)
+    _run(_move_rows(out.dtype.type), rows, places, out, is_put, held)
+
+
 def take_states(rows: NDArray[Any], states: Indices, n_states: int) -> NDArray[Any]:
     """`rows[..., states]`, padded. The rows are over `n_states`, and padded too."""
     out = empty(*rows.shape[:-1], padded(len(states)), dtype=rows.dtype)
@@ -137,29 +142,15 @@ def take_states(rows: NDArray[Any], states: Indices, n_states: int) -> NDArray[A
     if rows.dtype == np.uint8 and _is_reordered(rows, states, n_states):
         _run(_put_changes, rows, _inverse(states), out)
     else:
-        _run(
-            _move_rows(out.dtype.type),
-            rows,
-            states,
-            out,
-            False,
-            np.empty((driver.max_threads(), 0), out.dtype),
-        )
+        _move_all(rows, states, out, is_put=False)
     return out
 
 
 def put_states(rows: NDArray[Any], states: Indices, n_states: int, out: NDArray[Any]) -> None:
     """`out[..., states] = rows`, less their padding. The two may be one array."""
-    is_reordered = _is_reordered(rows, states, n_states)
-    if rows.dtype == np.uint8 and is_reordered:
+    if not _is_reordered(rows, states, n_states):
+        _move_all(rows, states, out, is_put=True)
+    elif rows.dtype == np.uint8:
         _run(_put_changes, rows, states, out)
-        return
-    held = np.empty((driver.max_threads(), len(states) * (rows is out)), out.dtype)
-    _run(
-        _move_rows(out.dtype.type),
-        rows,
-        _inverse(states) if is_reordered else states,
-        out,
-        not is_reordered,
-        held,
-    )
+    else:  # Reading out of order is quicker than writing so.
+        _move_all(rows, _inverse(states), out, is_put=False)

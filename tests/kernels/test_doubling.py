@@ -45,7 +45,7 @@ def test_a_policy_that_is_steady_for_most_steps(seed, steady, leaps):
     policy = il.Policy.from_actions(table.argmax(axis=2))
     for name in "evaluate", "average_distribution":
         assert_close(getattr(il, name)(case.mdp, policy), getattr(dense, name)(case.twin, table))
-    assert [call.args[2] for call in leaps.call_args_list] == [len(steady)] * 2
+    assert [range(*call.args[1:3]) for call in leaps.call_args_list] == [steady] * 2
 
 
 @pytest.mark.parametrize("seed", range(8))
