@@ -30,9 +30,9 @@ CHAIN_WORK = 20_000
 THIN_STEPS = 4
 # Patching pays while fewer than this share of the states change at a step.
 PATCHED_SHARE = 0.05
-# Moves are so quick that beyond a core's cache it needs smaller shares: backward, and forward.
+# Moves are so quick that beyond a core's cache it needs smaller shares.
 MOVED_STATES = 40_000
-MOVED_SHARES = 0.002, 0.01
+MOVED_SHARES = {"backward": 0.002, "forward": 0.01}
 # Detours pay while no more than this share of the states take one.
 DETOUR_SHARE = 0.3
 # Doubling pays from this many steps, if they are this share of all.
@@ -67,7 +67,8 @@ Stretch = Chain | Leap
 def _patching_pays(transitions: Transitions, rule: Rule, forward: bool) -> bool:
     is_large = transitions.n_states >= MOVED_STATES
     is_quick = is_large and transitions.n_actions <= TOGETHER and transitions.moves is not None
-    return share_changed(rule) < (MOVED_SHARES[forward] if is_quick else PATCHED_SHARE)
+    most = MOVED_SHARES["forward" if forward else "backward"] if is_quick else PATCHED_SHARE
+    return share_changed(rule) < most
 
 
 def _patched(mdp: MDP, rule: Rule, transitions: Transitions, forward: bool) -> Chain:
@@ -108,14 +109,16 @@ def _thin(mdp: MDP, rule: Rule, begin: int, end: int, forward: bool) -> list[Cha
 
 def _doubling_pays(mdp: MDP, rule: Rule, steps: int, forward: bool) -> bool:
     is_long = steps >= max(DOUBLED_STEPS, DOUBLED_SHARE * mdp.horizon)
-    is_steady = rules.is_chosen(rule) and (forward or not mdp.payoff_varies)
-    return is_long and is_steady and mdp.prepared.dynamics[0].transitions.is_certain
+    # Backward, one vector of costs must serve, and no power of the discount may underflow.
+    suits = forward or (not mdp.payoff_varies and mdp.discount**steps > 1e-300)
+    transitions = mdp.prepared.dynamics[0].transitions
+    return is_long and suits and rules.is_chosen(rule) and transitions.is_certain
 
 
-def chains_of(mdp: MDP, rule: Rule, forward: bool, is_listed: bool = True) -> Sequence[Stretch]:
+def chains_of(mdp: MDP, rule: Rule, forward: bool, lists_steps: bool = True) -> Sequence[Stretch]:
     """The chains, in order, that save most of a pass over all the steps. They share a layout.
 
-    Unless each step's vector `is_listed`, steps may be doubled.
+    Steps can be doubled only in a pass that never `lists_steps` one by one.
     """
     transitions, horizon = mdp.prepared.dynamics[0].transitions, mdp.horizon
     by_work = CHAIN_WORK // (len(transitions.successors) + transitions.size * mdp.n_actions)
@@ -124,7 +127,7 @@ def chains_of(mdp: MDP, rule: Rule, forward: bool, is_listed: bool = True) -> Se
     if horizon < soonest or mdp.dynamics_vary:
         return []
     begin, end = (0, horizon) if rules.is_constant(rule) else steady_steps(rule, horizon)
-    if not is_listed and _doubling_pays(mdp, rule, end - begin, forward):
+    if not lists_steps and _doubling_pays(mdp, rule, end - begin, forward):
         return [Leap(begin, end, Picks(transitions.rows, mdp.prepared.costs, rule.actions[0]))]
     # A short stretch does not repay a second kind of layout.
     is_long = end - begin >= horizon // 3

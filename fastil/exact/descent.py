@@ -16,7 +16,7 @@ from fastil.kernels.doubling import leap
 from fastil.kernels.forms import Form, backup_work
 from fastil.kernels.picking import picked_backup
 from fastil.kernels.reductions import inner
-from fastil.kernels.rule import Rule
+from fastil.kernels.rule import Rule, mixing_work
 from fastil.kernels.transitions import Transitions
 from fastil.kernels.uses import Use
 from fastil.model.mdp import MDP
@@ -50,17 +50,21 @@ class Descent(Pass):
         history: Floats,
         *extras: Any,
         instead: Form | None = None,
+        extra_work: int = 0,
     ) -> None:
         """Run a backup kernel with its own `extras`, on the model's layout or on one `instead`."""
         for transitions, begin, end, rows in self._stretches(steps, history):
             arguments = costs, self.mdp.discount, end - 1, rows, self.mdp.prepared.sign, *extras
             layout = instead or transitions.backups
-            self._sweep(kernel(type(layout)), layout, begin, end - begin, *arguments)
+            self._sweep(
+                kernel(type(layout)), layout, begin, end - begin, *arguments, extra_work=extra_work
+            )
 
     def follow(self, rule: Rule, steps: int, history: Floats = NO_ROWS) -> None:
         prepared = self.mdp.prepared
         if not self._should_pick(prepared.dynamics_at(self.step - 1).transitions, rule):
-            self.back_up(policy_backup, prepared.costs, steps, history, rule)
+            mixing = mixing_work(rule, prepared.costs[0].size)
+            self.back_up(policy_backup, prepared.costs, steps, history, rule, extra_work=mixing)
             return
         for transitions, begin, end, rows in self._stretches(steps, history):
             arguments = self.mdp.discount, end - 1, rows, prepared.sign
@@ -73,7 +77,11 @@ class Descent(Pass):
         Q is discounted from its own step on, and is finite but meaningless where forbidden.
         """
         costs, steps = self.mdp.prepared.costs, steps or self.step
-        self.back_up(lambda form: quality_backup(form, type(use)), costs, steps, NO_ROWS, rule, use)
+        kernel, mixing = (
+            lambda form: quality_backup(form, type(use)),
+            mixing_work(rule, costs[0].size),
+        )
+        self.back_up(kernel, costs, steps, NO_ROWS, rule, use, extra_work=mixing)
 
     def drift(self, left: int, cap: float) -> Drift:
         """What the last step says of `left` more like it."""
@@ -113,7 +121,7 @@ class Descent(Pass):
 
     def follow_to_start(self, rule: Rule, history: Floats = NO_ROWS) -> None:
         mdp, costs = self.mdp, self.mdp.prepared.costs
-        chains = chains_of(mdp, rule, forward=False, is_listed=len(history) > 0)
+        chains = chains_of(mdp, rule, forward=False, lists_steps=len(history) > 0)
         varies, offset = mdp.payoff_varies, NO_ROW
         if chains and isinstance(chains[0], Chain) and not varies:
             offset = mean_costs(rule, chains[0].step, costs)

@@ -61,6 +61,7 @@ class Pass:
         *others: Any,
         turns: int = 1,
         is_local: bool = True,
+        extra_work: int = 0,
     ) -> None:
         """A step takes `turns` turns. It `is_local` if a state touches only those it can reach."""
         transitions = self.mdp.prepared.dynamics_at(begin).transitions
@@ -70,7 +71,7 @@ class Pass:
             items, work = transitions.slices, backup_work(matrix) // turns
         arguments = matrix, self._vectors, self._parity, *others
         reach = transitions.slice_reach if is_local and type(matrix) is not Pushes else items
-        driver.run(kernel, arguments, items, work, turns * steps, reach)
+        driver.run(kernel, arguments, items, work + extra_work, turns * steps, reach)
         self._parity = (self._parity + steps) & 1
 
     def _picks(self, transitions: Transitions, rule: Rule) -> Picks:

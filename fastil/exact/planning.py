@@ -22,6 +22,9 @@ from fastil.model.mdp import MDP
 from fastil.model.policy import Policy, of_rule, of_tables
 from fastil.support.memory import ensure_room
 
+# For the exponential and the probability of each pair.
+_SOFT_WORK = 12
+
 
 @dataclass(frozen=True, eq=False)
 class Solution:
@@ -90,7 +93,8 @@ def _plan_softly(mdp: MDP, descent: Descent, history: Floats, temperature: float
     shape = mdp.horizon, *prepared.costs.shape[1:]
     ensure_room(shape, "solve's soft policy", "At temperature 0 the policy is far smaller.")
     tables = empty(*shape)
-    descent.back_up(soft_backup, prepared.barred_costs, mdp.horizon, history, temperature, tables)
+    arguments = prepared.barred_costs, mdp.horizon, history, temperature, tables
+    descent.back_up(soft_backup, *arguments, extra_work=_SOFT_WORK * tables[0].size)
     return of_tables(mdp, tables, is_stationary=False)
 
 

@@ -14,7 +14,7 @@ from fastil.kernels.doubling import leap
 from fastil.kernels.flows import flow_sweep
 from fastil.kernels.forms import backup_work
 from fastil.kernels.picking import picked_walk
-from fastil.kernels.rule import Rule
+from fastil.kernels.rule import Rule, mixing_work
 from fastil.model.mdp import MDP
 
 
@@ -78,6 +78,7 @@ class Walk(Pass):
                 self._sweep(picked_walk, picks, begin, steps, begin, *outputs)
                 continue
             ways, layout, parts, work = transitions.flows
+            work += mixing_work(rule, transitions.n_actions * transitions.size)
             if self._parts.shape[1] != parts + 2 * MARGIN:
                 self._parts = zeros(2, parts + 2 * MARGIN)
             vectors, reach = (self._parts, self._vectors, self._parity), transitions.slice_reach
@@ -100,7 +101,7 @@ class Walk(Pass):
             mdp.horizon,
             total,
             history,
-            chains_of(mdp, rule, forward=True, is_listed=width > 0),
+            chains_of(mdp, rule, forward=True, lists_steps=width > 0),
         )
         return history if width else total
 

@@ -93,7 +93,9 @@ def _certificate(
     """`widest` is R, and `live` is the share of steps still running."""
     prepared, horizon = score.mdp.prepared, score.mdp.horizon
     largest_total = float(np.abs(prepared.costs).max() * horizon + np.abs(prepared.final).max())
-    rounding = 1e-15 * largest_total + 1e-12 * (abs(score.value) + abs(score.expert_value))
+    # The two values may come by different routes, each with an error that grows with the horizon.
+    relative = max(1e-12, 1.1e-16 * horizon)
+    rounding = 1e-15 * largest_total + relative * (abs(score.value) + abs(score.expert_value))
     return Certificate(
         theorem, score.gap, terms, widest, widest * horizon, loss, loss / live, rounding
     )

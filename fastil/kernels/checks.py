@@ -56,15 +56,17 @@ def rescale_rows(
                     put(values, entry, 0.0)
                 continue
             total = number_at(stop, row) if stop.size else 0.0
-            lowest, lost = total, 0.0
+            lowest, highest, lost = total, 0.0, 0.0
             for entry in range(begin, end):
                 total, lost = add_exactly(total, lost, number_at(values, entry))
                 lowest = min(lowest, number_at(values, entry))
+                highest = max(highest, number_at(values, entry))
                 furthest = max(furthest, abs(index_at(successors, entry) - state))
             total += lost
             if lowest < 0.0 or not abs(total - 1.0) <= TOLERANCE:
                 return int(row)
-            if abs(total - 1.0) > _ROUNDING:
+            # A certain outcome is made exactly 1, or a state that is never left would drift.
+            if abs(total - 1.0) > (0.0 if highest == total else _ROUNDING):
                 for entry in range(begin, end):
                     put(values, entry, number_at(values, entry) / total)
                 if stop.size:

@@ -1,7 +1,7 @@
 """n equal steps in log₂ n rounds, where neither the policy nor the model has a choice.
 
 Each state then has one successor after any number of steps, so the chain M can be squared without
-growing. Round k holds M^m and u = Σ_{j<m} M^j x for m = 2^k, and takes m steps if n has that bit.
+growing. For m = 2^k, round k holds M^m and Σ_{j<m} (γM)^j x, and takes m steps if n has that bit.
 """
 
 from typing import NamedTuple
@@ -19,19 +19,19 @@ _WORK_PER_STATE = 60
 
 
 class _Jumps(NamedTuple):
-    """A chain with one entry for each state. An episode that ends has a weight of 0."""
+    """A chain with one entry for each state. Its weight is 1, or 0 where the episode ends."""
 
     targets: Indices
     weights: Floats
 
 
 @helper
-def _list_jumps(picks: Picks, step: int, scale: float, out: _Jumps) -> None:
-    starts, successors, probabilities, _, _ = picks.rows
+def _list_jumps(picks: Picks, step: int, out: _Jumps) -> None:
+    starts, successors, _, _, _ = picks.rows
     for state in range(len(out.targets)):
         entry, end = pair_at(starts, picked_row(picks, step, state))
         put(out.targets, state, index_at(successors, entry) if entry < end else state)
-        put(out.weights, state, scale * number_at(probabilities, entry) if entry < end else 0.0)
+        put(out.weights, state, entry < end)
 
 
 @helper
@@ -44,15 +44,17 @@ def _square(jumps: _Jumps, out: _Jumps) -> None:
 
 
 @subroutine
-def _apply(jumps: _Jumps, is_forward: bool, offset: Floats, vector: Floats, spare: Floats) -> None:
-    """vector ← offset + M vector. The `offset` may be empty, or the vector itself."""
+def _apply(
+    jumps: _Jumps, scale: float, is_forward: bool, offset: Floats, vector: Floats, spare: Floats
+) -> None:
+    """vector ← offset + scale · M vector. The `offset` may be empty, or the vector itself."""
     for state in range(len(spare)):
         put(spare, state, number_at(vector, state))
         put(vector, state, number_at(offset, state) if len(offset) else 0.0)
     for state in range(len(spare)):
         target = index_at(jumps.targets, state)
         read, written = (state, target) if is_forward else (target, state)
-        carried = number_at(jumps.weights, state) * number_at(spare, read)
+        carried = scale * number_at(jumps.weights, state) * number_at(spare, read)
         put(vector, written, number_at(vector, written) + carried)
 
 
@@ -64,7 +66,7 @@ def _double(
     step: int,
     steps: int,
     is_forward: bool,
-    scale: float,
+    discount: float,
     targets: Indices,
     room: Floats,
     vector: Floats,
@@ -81,15 +83,17 @@ def _double(
         if bit:
             _square(_Jumps(targets[~bit & 1], room[~bit & 1]), jumps)
         else:
-            _list_jumps(picks, step, scale, jumps)
+            _list_jumps(picks, step, jumps)
             for state in range(len(sums)):
                 put(sums, state, vector[state] if is_forward else picked_cost(picks, step, state))
+        # Squaring the discount would double its rounding error at each round.
+        scale = discount ** float(1 << bit)
         if steps >> bit & 1:
-            _apply(jumps, is_forward, sums[:0] if is_forward else sums, vector, spare)
+            _apply(jumps, scale, is_forward, sums[:0] if is_forward else sums, vector, spare)
             if len(total):
-                _apply(jumps, is_forward, sums, total, spare)
+                _apply(jumps, scale, is_forward, sums, total, spare)
         if steps >> bit > 1:
-            _apply(jumps, is_forward, sums, sums, spare)
+            _apply(jumps, scale, is_forward, sums, sums, spare)
 
 
 def leap(
@@ -97,7 +101,7 @@ def leap(
     begin: int,
     end: int,
     is_forward: bool,
-    scale: float,
+    discount: float,
     vector: Floats,
     total: Floats = NO_ROW,
 ) -> None:
@@ -105,7 +109,7 @@ def leap(
     n_states, steps = (len(picks.rows.starts) - 1) // picks.costs.shape[1], end - begin
     targets, room = np.empty((2, n_states), np.int32), np.empty((4, n_states))
     added = np.zeros(len(total))
-    arguments = picks, begin, steps, is_forward, scale, targets, room, vector, added
+    arguments = picks, begin, steps, is_forward, discount, targets, room, vector, added
     driver.run(_double, arguments, 1, _WORK_PER_STATE * n_states, steps.bit_length())
     if len(total):
         total += added

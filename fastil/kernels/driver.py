@@ -21,8 +21,8 @@ import numba
 from fastil.kernels.buffers import Integers
 from fastil.kernels.schedule import abandon, is_finished, shared_plan, solo_plan
 
-# Work is counted in multiply-adds. A chunk of a million states must hold `MAX_DEPTH` steps.
-CHUNK_WORK = 400_000_000
+# Work is counted in multiply-adds.
+CHUNK_WORK = 100_000_000
 # A thread must gain more than it costs to start, and more than a step's hand-over.
 CALL_WORK_PER_THREAD = 600_000
 STEP_WORK_PER_THREAD = 12_000

@@ -29,7 +29,7 @@ Links = tuple[Indices, Indices, Positions]
 FEWEST_STATES = 256
 MOST_MOVES = 9
 # Moves pay while they take no more than this many products for each entry.
-MOST_PADDING = 4
+MOST_PADDING = 5
 # Each four actions gather anew. With more than four, only this share of the moves may need to.
 GATHERED_SHARE = 0.5
 # Where moves lead to the same state, their chances were added up, and rounded.
@@ -49,6 +49,17 @@ def _subset_for(found: Floats, first: int, subsets: Indices, sums: Floats, taken
         if is_same:
             return int(index_at(subsets, row))
     return 0
+
+
+@helper
+def _is_trapped(rows: Rows, state: int, n_actions: int) -> bool:
+    first, is_trapped = state * n_actions, True
+    begin = index_at(rows.starts, first)
+    if index_at(rows.starts, first + n_actions) != begin + n_actions:
+        return False
+    for entry in range(begin, begin + n_actions):
+        is_trapped &= index_at(rows.inputs, entry) == state and number_at(rows.values, entry) == 1
+    return is_trapped
 
 
 @helper
@@ -76,7 +87,10 @@ def _match(
     moves: Moves,
     misfits: Integers,
 ) -> None:
-    """Give each link of a state the moves whose chances add up to its own."""
+    """Give each link of a state the moves whose chances add up to its own.
+
+    The moves left over keep their column of 0, in the margin, and so end the episode.
+    """
     plan, rows, linked, subsets, sums, moves = borrow((plan, rows, linked, subsets, sums, moves))
     starts, successors, links = linked
     count, n_actions = len(moves.chances), moves.n_actions
@@ -90,6 +104,9 @@ def _match(
             if misfits[0]:
                 break
             for state in range(piece * WIDTH, min(len(starts) - 1, (piece + 1) * WIDTH)):
+                if _is_trapped(rows, state, n_actions):
+                    put(moves.trapped, piece, index_at(moves.trapped, piece) | 1 << state % WIDTH)
+                    continue
                 first, taken = index_at(starts, state), 0
                 for action in range(n_actions):
                     entry, end = pair_at(rows.starts, state * n_actions + action)
@@ -118,7 +135,8 @@ def _chances_of(rows: Rows, linked: Links, n_actions: int) -> Floats | None:
     shape = int(starts[state + 1] - starts[state]), whole_fours(n_actions)
     bounds = rows.starts[state * n_actions : (state + 1) * n_actions + 1]
     entries, actions = slice(bounds[0], bounds[-1]), np.arange(n_actions).repeat(np.diff(bounds))
-    if not 0 < shape[0] <= MOST_MOVES or math.prod(shape) > MOST_PADDING * len(actions):
+    products = math.prod(shape) * (len(starts) - 1)
+    if not 0 < shape[0] <= MOST_MOVES or products > MOST_PADDING * len(links):
         return None
     chances = np.zeros(shape)
     chances[links[entries] - starts[state], actions] = rows.values[entries]
@@ -135,7 +153,8 @@ def find_moves(rows: Rows, linked: Links, n_actions: int) -> Moves | None:
     subsets = np.array(sorted(range(1, 1 << count), key=int.bit_count), np.int32)
     sums = (subsets[:, None] >> np.arange(count) & 1) @ chances[:, :n_actions]
     runs = np.empty((slices, count, 2), np.uint32)
-    moves = Moves(chances, runs, zeros(slices, count, WIDTH, dtype=np.uint32), 0, n_actions)
+    columns, trapped = zeros(slices, count, WIDTH, dtype=np.uint32), np.zeros(slices, np.uint32)
+    moves = Moves(chances, runs, columns, trapped, 0, n_actions)
     misfits = np.zeros(1, np.int64)
     driver.run(_match, (rows, linked, subsets, sums, moves, misfits), slices, 32 * len(rows.inputs))
     gathers = int(np.count_nonzero(runs[..., 1] == GATHERED))

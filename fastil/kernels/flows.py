@@ -69,12 +69,12 @@ def flows_by_move(moves: Moves, n_states: int) -> Flows:
     (slices, count, _), lanes = moves.runs.shape, np.arange(WIDTH, dtype=np.int32)
     reached = np.empty((count + 1, slices, WIDTH), np.int32)
     for move in range(count):
-        leaving, first = moves.runs[:, move].view(np.int32).T[..., None]
+        away, first = moves.runs[:, move].view(np.int32).T[..., None]
         # The states that stay out of a run send nothing along it, so its weights can all be 1.
         reached[move] = first - MARGIN + lanes
         listed = np.flatnonzero(first == GATHERED)
         gathered = moves.columns[listed, move].view(np.int32) - MARGIN
-        reached[move, listed] = np.where(leaving[listed] >> lanes & 1, gathered, -1)
+        reached[move, listed] = np.where(away[listed] >> lanes & 1, gathered, -1)
     reached[count] = np.arange(slices * WIDTH, dtype=np.int32).reshape(slices, WIDTH)
     places = np.flatnonzero((reached >= 0) & (reached < n_states)).astype(np.int32)
     entries = np.ones(len(places)), (reached.take(places), places)
@@ -94,7 +94,8 @@ def _split_by_action(
 def _split_by_move(
     moves: Moves, mass: Lanes, rule: Rule, moment: Moment, state: int, parts: Floats, target: int
 ) -> None:
-    count, size, staying = len(moves.chances), len(moves.runs) * WIDTH, spread(0.0)
+    count, size = len(moves.chances), len(moves.runs) * WIDTH
+    staying = if_bit(index_at(moves.trapped, state // WIDTH), mass, spread(0.0))
     choice, last = first_choice(rule, moment, state), moves.n_actions - 1
     for first in range(0, moves.n_actions, TOGETHER):
         # Beyond the last action, every move's chance is 0.
@@ -106,9 +107,10 @@ def _split_by_move(
         while move < count:
             p, q, r, s = four_chances(moves, move, first)
             part = multiply_add(s, d, multiply_add(r, c, multiply_add(q, b, p * a)))
-            leaving = index_at(moves.runs, 2 * (slot + move))
-            staying = staying + if_bit(leaving, spread(0.0), part)
-            part = if_bit(leaving ^ leaving >> WIDTH, part, spread(0.0))
+            away = index_at(moves.runs, 2 * (slot + move))
+            staying = staying + if_bit(away, spread(0.0), part)
+            ending = away >> WIDTH
+            part = if_bit(away & ~ending, part, spread(0.0))
             store(parts, place, part + load(parts, place) if first else part)
             move, place = following(move), place + size
     store(parts, target + count * size + state, staying)

@@ -57,7 +57,7 @@ span = helper_by_type(
         Moves: lambda _: TOGETHER,
     }
 )
-# P V for one slice, under `span` actions from `action` on. Those beyond the last get zeros.
+# P V for one slice, under `span` actions from `action` on. Any beyond the last mean nothing.
 products = helper_by_type(
     {Layout: _one_product, Shortlist: _ranked_product, Bundle: four_products, Moves: moved_products}
 )

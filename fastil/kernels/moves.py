@@ -15,6 +15,7 @@ from fastil.kernels.primitives import (
     following,
     gather,
     if_bit,
+    index_at,
     load,
     number_at,
     pair_at,
@@ -33,6 +34,9 @@ class Moves(NamedTuple):
     # that ends; then the first input of the run that the others reach.
     runs: Positions
     columns: Positions  # (slices, moves, WIDTH): where each state goes.
+    # (slices,): a bit for each state that no action leaves. Its moves count as ending, and its
+    # own input is added whole, since the chances would not add up to exactly 1.
+    trapped: Positions
     gathers: int
     n_actions: int
 
@@ -59,15 +63,16 @@ def moved_products(
 ) -> Four:
     count, move = len(moves.chances), 0
     own = load(inputs, base + MARGIN + piece * WIDTH)
-    totals = spread(0.0), spread(0.0), spread(0.0), spread(0.0)
+    kept = if_bit(index_at(moves.trapped, piece), own, spread(0.0))
+    totals = kept, kept, kept, kept
     while move < count:
         slot = piece * count + move
-        leaving, first = pair_at(moves.runs, 2 * slot)
+        away, first = pair_at(moves.runs, 2 * slot)
         if first == GATHERED:
             reached = gather(inputs, base, moves.columns, slot * WIDTH)
         else:
-            reached = if_bit(leaving, load(inputs, base + first), own)
-            ending = leaving >> WIDTH
+            reached = if_bit(away, load(inputs, base + first), own)
+            ending = away >> WIDTH
             if ending:
                 reached = if_bit(ending, spread(0.0), reached)
         totals = add_four(four_chances(moves, move, action), reached, totals)

@@ -61,8 +61,10 @@ def _move_rows(
         if step < 0:
             return
         for row in range(step * length + low, min(step * length + high, len(out))):
-            _copy(source[row], held[worker])
-            items = held[worker] if held.size else source[row]
+            items = source[row]
+            if held.size:
+                _copy(items, held[worker])
+                items = held[worker]
             if is_put:
                 _move_row(items, out[row], places, True)
             else:
@@ -93,7 +95,7 @@ def _put_changes(
                 first, count = list_changes(borrow(held), now, before, first, size, borrow(changed))
                 for index in range(count):
                     state = index_at(changed, index)
-                    if state < len(places):
+                    if state < len(places):  # Not padding.
                         put(out, row * size + index_at(places, state), index_at(items, state))
                 moved += count
             if first < size:
@@ -131,7 +133,7 @@ def _is_reordered(rows: NDArray[Any], states: Indices, n_states: int) -> bool:
 
 
 def _move_all(rows: NDArray[Any], places: Indices, out: NDArray[Any], is_put: bool) -> None:
-    held = np.empty((driver.max_threads(), len(places) * (rows is out)), out.dtype)
+    held = np.empty((driver.max_threads(), len(places) if rows is out else 0), out.dtype)
     _run(_move_rows(out.dtype.type), rows, places, out, is_put, held)
 
 

@@ -90,6 +90,11 @@ def chance(rule: Rule, moment: Moment, choice: Lanes, action: int, state: int) -
     return result
 
 
+def mixing_work(rule: Rule, pairs: int) -> int:
+    """What a step's chances cost for so many `pairs`, beyond those of a rule with one member."""
+    return 2 * pairs * max(0, len(rule.actions) - 1)
+
+
 @kernel
 def _tabulate(plan: Integers, worker: int, rule: Rule, first_step: int, out: Floats) -> None:
     plan, rule = borrow((plan, rule))

@@ -124,8 +124,10 @@ class Transitions:
 
     @lazy
     def is_certain(self) -> bool:
-        """Whether no action has more than one successor."""
-        return len(self.successors) < len(self.starts) and bool(np.diff(self.starts).max() <= 1)
+        """Whether each action surely leads to one state, or surely ends the episode."""
+        return len(self.successors) < len(self.starts) and bool(
+            np.diff(self.starts).max() <= 1 and (self.probabilities == 1).all()
+        )
 
     @lazy
     def is_dispersed(self) -> bool:

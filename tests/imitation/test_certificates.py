@@ -107,6 +107,15 @@ def test_certifying_does_not_change_the_run(name, episodes, seed):
     assert certified.certificate.holds
 
 
+def test_a_bound_of_0_holds_between_equal_policies_that_round_differently():
+    ring = np.roll(np.eye(3), 1, axis=1)[:, None]
+    mdp = il.MDP(ring, cost=[0.1, 0.1, 0.2], start=0, horizon=10**6)
+    certificate = il.certify(mdp, il.Policy.uniform(mdp), il.Policy.from_actions([0, 0, 0]))
+    assert certificate.bound == 0
+    assert certificate.holds
+    assert certificate.rounding < 1e-3 * mdp.payoff_at().min()
+
+
 @pytest.mark.parametrize("train", ["supervised", "forward"])
 @pytest.mark.parametrize("horizon", [7, 3000])
 @pytest.mark.parametrize(("unit", "offset"), [(1e-12, 0), (1e12, 0), (0.1, 1e6 / 3), (0.3, -0.1)])

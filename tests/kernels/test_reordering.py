@@ -26,3 +26,13 @@ def test_taking_and_putting_back(schedule, kind, n_states, kept, steps, monkeypa
     out = taken if kept == n_states else pad(0 * rows, kind)
     put_states(taken, states, n_states, out)
     np.testing.assert_array_equal(out, pad(rows * np.isin(range(n_states), states), kind))
+
+
+def test_only_the_actions_that_change_are_moved():
+    rows = np.zeros((9, 1008), np.uint8)
+    rows[1:, [5, 1007]] = 1  # The second is padding.
+    # Both go to place 0. In a whole row, the later one would win.
+    places, out = np.zeros(1000, np.int32), np.zeros_like(rows)
+    put_states(rows, places, 1000, out)
+    assert out[:, 0].tolist() == [0] + [1] * 8
+    assert not out[:, 1:].any()
