@@ -37,7 +37,8 @@ NO_ACTIONS: Bytes = np.empty((0, 0, 0), np.uint8)
 
 CACHE_LINE = 64
 _WORTH_ALIGNING = 96
-_BATCH_ITEMS = 1 << 14
+_BATCH_ITEMS = 1 << 15
+_TINY_ITEMS = 512
 _PIECE = 1 << 23
 
 
@@ -66,7 +67,8 @@ def empty(*shape: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
 
 def supply(*shape: int) -> Iterator[Floats]:
     """One `empty` array after another. Small ones come in batches, as aligning takes time."""
-    count = min(16, 1 + _BATCH_ITEMS // math.prod(shape))
+    size = math.prod(shape)
+    count = 16 if size <= _TINY_ITEMS else min(4, 1 + _BATCH_ITEMS // size)
     return itertools.chain.from_iterable(empty(count, *shape) for _ in itertools.count())
 
 
