@@ -125,9 +125,7 @@ class Transitions:
     @lazy
     def is_certain(self) -> bool:
         """Whether each action surely leads to one state, or surely ends the episode."""
-        return len(self.successors) < len(self.starts) and bool(
-            np.diff(self.starts).max() <= 1 and (self.probabilities == 1).all()
-        )
+        return len(self.successors) < len(self.starts) and bool((self.probabilities == 1).all())
 
     @lazy
     def is_dispersed(self) -> bool:
