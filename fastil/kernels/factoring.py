@@ -29,7 +29,7 @@ Links = tuple[Indices, Indices, Positions]
 FEWEST_STATES = 256
 MOST_MOVES = 9
 # Moves pay while they take no more than this many products for each entry.
-MOST_PADDING = 5
+MOST_PADDING = 3
 # Each four actions gather anew. With more than four, only this share of the moves may need to.
 GATHERED_SHARE = 0.5
 # Where moves lead to the same state, their chances were added up, and rounded.
