@@ -42,8 +42,11 @@ def _compile_apart(compile_for: Callable[[Any], Any], signature: Any) -> Any:
         compiled = pool.submit(compile_for, signature)
     except RuntimeError:  # No thread can start, as when Python is exiting.
         return compile_for(signature)
-    pool.shutdown(wait=False)
-    return compiled.result()
+    try:
+        return compiled.result()
+    finally:
+        # The thread ends with the call, unless Ctrl-C has left it compiling.
+        pool.shutdown(wait=compiled.done())
 
 
 def kernel(function: Function) -> Function:
