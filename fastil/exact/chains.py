@@ -64,6 +64,10 @@ class Leap(NamedTuple):
 Stretch = Chain | Leap
 
 
+def picks_of(mdp: MDP, transitions: Transitions, rule: Rule) -> Picks:
+    return Picks(transitions.rows, mdp.prepared.costs, rule.actions[0])
+
+
 def _patching_pays(transitions: Transitions, rule: Rule, forward: bool) -> bool:
     is_large = transitions.n_states >= MOVED_STATES
     is_quick = is_large and transitions.n_actions <= TOGETHER and transitions.moves is not None
@@ -86,7 +90,7 @@ def _with_detours(mdp: MDP, rule: Rule, transitions: Transitions, steady: Chain)
     actions, most = rule.actions[0], int(DETOUR_SHARE * mdp.n_states)
     first = begin - count_detours(actions, step, begin - 1, -1, most)
     last = end + count_detours(actions, step, end, mdp.horizon, most)
-    picks = Picks(transitions.rows, mdp.prepared.costs, actions)
+    picks = picks_of(mdp, transitions, rule)
     near = steady._replace(changes=Detours(picks, step, np.empty(transitions.size)))
     return [near._replace(begin=first, end=begin), steady, near._replace(begin=end, end=last)]
 
@@ -108,11 +112,11 @@ def _thin(mdp: MDP, rule: Rule, begin: int, end: int, forward: bool) -> list[Cha
 
 
 def _doubling_pays(mdp: MDP, rule: Rule, steps: int, forward: bool) -> bool:
-    is_long = steps >= max(DOUBLED_STEPS, DOUBLED_SHARE * mdp.horizon)
+    if not rules.is_chosen(rule) or steps < max(DOUBLED_STEPS, DOUBLED_SHARE * mdp.horizon):
+        return False
     # Backward, one vector of costs must serve, and no power of the discount may underflow.
     suits = forward or (not mdp.payoff_varies and mdp.discount**steps > 1e-300)
-    transitions = mdp.prepared.dynamics[0].transitions
-    return is_long and suits and rules.is_chosen(rule) and transitions.is_certain
+    return suits and mdp.prepared.dynamics[0].transitions.is_certain
 
 
 def chains_of(mdp: MDP, rule: Rule, forward: bool, lists_steps: bool = True) -> Sequence[Stretch]:
@@ -128,7 +132,7 @@ def chains_of(mdp: MDP, rule: Rule, forward: bool, lists_steps: bool = True) -> 
         return []
     begin, end = (0, horizon) if rules.is_constant(rule) else steady_steps(rule, horizon)
     if not lists_steps and _doubling_pays(mdp, rule, end - begin, forward):
-        return [Leap(begin, end, Picks(transitions.rows, mdp.prepared.costs, rule.actions[0]))]
+        return [Leap(begin, end, picks_of(mdp, transitions, rule))]
     # A short stretch does not repay a second kind of layout.
     is_long = end - begin >= horizon // 3
     thin = _thin(mdp, rule, begin, end, forward) if is_long else []

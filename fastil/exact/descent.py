@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastil.exact.chains import Chain, Leap, chains_of, legs
+from fastil.exact.chains import Chain, Leap, chains_of, legs, picks_of
 from fastil.exact.passes import BLOCK_ITEMS, Pass, block_steps
 from fastil.exact.settling import Drift, Watch, discounted_count, drift_of
 from fastil.kernels.backups import policy_backup, quality_backup
@@ -68,7 +68,7 @@ class Descent(Pass):
             return
         for transitions, begin, end, rows in self._stretches(steps, history):
             arguments = self.mdp.discount, end - 1, rows, prepared.sign
-            picks = self._picks(transitions, rule)
+            picks = picks_of(self.mdp, transitions, rule)
             self._sweep(picked_backup, picks, begin, end - begin, *arguments)
 
     def examine(self, rule: Rule, use: Use, steps: int | None = None) -> None:
@@ -77,11 +77,8 @@ class Descent(Pass):
         Q is discounted from its own step on, and is finite but meaningless where forbidden.
         """
         costs, steps = self.mdp.prepared.costs, steps or self.step
-        kernel, mixing = (
-            lambda form: quality_backup(form, type(use)),
-            mixing_work(rule, costs[0].size),
-        )
-        self.back_up(kernel, costs, steps, NO_ROWS, rule, use, extra_work=mixing)
+        arguments, mixing = (costs, steps, NO_ROWS, rule, use), mixing_work(rule, costs[0].size)
+        self.back_up(lambda form: quality_backup(form, type(use)), *arguments, extra_work=mixing)
 
     def drift(self, left: int, cap: float) -> Drift:
         """What the last step says of `left` more like it."""
@@ -129,7 +126,7 @@ class Descent(Pass):
             if serving is None:
                 self.follow(rule, end - begin, history[begin:end])
             elif isinstance(serving, Leap):
-                leap(serving.picks, begin, end, False, mdp.discount, self.vector)
+                leap(serving.picks, begin, end, False, mdp.discount, self.vector[: mdp.n_states])
                 self.step = begin
             elif varies:
                 while self.step > begin:

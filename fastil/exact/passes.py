@@ -74,9 +74,6 @@ class Pass:
         driver.run(kernel, arguments, items, work + extra_work, turns * steps, reach)
         self._parity = (self._parity + steps) & 1
 
-    def _picks(self, transitions: Transitions, rule: Rule) -> Picks:
-        return Picks(transitions.rows, self.mdp.prepared.costs, rule.actions[0])
-
     def _should_pick(self, transitions: Transitions, rule: Rule) -> bool:
         return rules.is_chosen(rule) and picking_pays(transitions, self._is_forward)
 

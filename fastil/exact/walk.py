@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fastil.exact import stand_ins
-from fastil.exact.chains import Chain, Leap, Stretch, chains_of, legs
+from fastil.exact.chains import Chain, Leap, Stretch, chains_of, legs, picks_of
 from fastil.exact.passes import Pass, block_steps
 from fastil.exact.settling import Watch
 from fastil.kernels import driver
@@ -49,7 +49,7 @@ class Walk(Pass):
             if serving is None:
                 self._flow(rule, begin, end, total, rows)
             elif isinstance(serving, Leap):
-                leap(serving.picks, begin, end, True, 1.0, self.vector, total)
+                leap(serving.picks, begin, end, True, 1.0, self.vector[: self.mdp.n_states], total)
             # Each stretch that settles adds its own error, so only whole passes do.
             elif serving.changes is None and steps == self.mdp.horizon:
                 self._settle(serving, end, total, history)
@@ -74,7 +74,7 @@ class Walk(Pass):
         for (transitions, _), begin, end in self.mdp.prepared.stretches(first, last):
             steps, outputs = end - begin, (total, history[begin - first : end - first])
             if self._should_pick(transitions, rule):
-                picks = self._picks(transitions, rule)
+                picks = picks_of(self.mdp, transitions, rule)
                 self._sweep(picked_walk, picks, begin, steps, begin, *outputs)
                 continue
             ways, layout, parts, work = transitions.flows
@@ -96,13 +96,8 @@ class Walk(Pass):
             self.step, self.vector[:] = walk.step, stand_in.restored(walk.vector, size)
             return stand_in.restored(found, width or size)
         total, history = (NO_ROW, empty(mdp.horizon, width)) if width else (zeros(size), NO_ROWS)
-        self.follow(
-            rule,
-            mdp.horizon,
-            total,
-            history,
-            chains_of(mdp, rule, forward=True, lists_steps=width > 0),
-        )
+        chains = chains_of(mdp, rule, forward=True, lists_steps=width > 0)
+        self.follow(rule, mdp.horizon, total, history, chains)
         return history if width else total
 
     def totals(self, rule: Rule) -> Floats:

@@ -105,8 +105,8 @@ def leap(
     vector: Floats,
     total: Floats = NO_ROW,
 ) -> None:
-    """Take the steps from `begin` to `end`. Going forward, add each vector read to `total`."""
-    n_states, steps = (len(picks.rows.starts) - 1) // picks.costs.shape[1], end - begin
+    """Move an unpadded `vector` over some steps. Going forward, add each one read to `total`."""
+    n_states, steps = len(vector), end - begin
     targets, room = np.empty((2, n_states), np.int32), np.empty((4, n_states))
     added = np.zeros(len(total))
     arguments = picks, begin, steps, is_forward, discount, targets, room, vector, added

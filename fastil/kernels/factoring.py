@@ -52,6 +52,45 @@ def _subset_for(found: Floats, first: int, subsets: Indices, sums: Floats, taken
 
 
 @helper
+def _match_state(
+    rows: Rows,
+    linked: Links,
+    subsets: Indices,
+    sums: Floats,
+    moves: Moves,
+    state: int,
+    found: Floats,
+) -> bool:
+    """Give each link of a state the moves whose chances add up to its own, if there are such.
+
+    The moves left over keep their column of 0, in the margin, and so end the episode.
+    """
+    starts, successors, links = linked
+    first, taken, n_actions = index_at(starts, state), 0, moves.n_actions
+    found[:] = 0
+    for action in range(n_actions):
+        entry, end = pair_at(rows.starts, state * n_actions + action)
+        while entry < end:
+            link = index_at(links, entry) - first
+            put(found, link * n_actions + action, number_at(rows.values, entry))
+            entry = following(entry)
+    for link in range(index_at(starts, state + 1) - first):
+        subset = _subset_for(found, link * n_actions, subsets, sums, taken)
+        if not subset:
+            return False
+        taken |= subset
+        while subset:
+            slot = state // WIDTH * len(moves.chances) + lowest_bit(subset)
+            put(
+                moves.columns,
+                slot * WIDTH + state % WIDTH,
+                MARGIN + index_at(successors, first + link),
+            )
+            subset &= subset - 1
+    return True
+
+
+@helper
 def _is_trapped(rows: Rows, state: int, n_actions: int) -> bool:
     first, is_trapped = state * n_actions, True
     begin = index_at(rows.starts, first)
@@ -87,14 +126,9 @@ def _match(
     moves: Moves,
     misfits: Integers,
 ) -> None:
-    """Give each link of a state the moves whose chances add up to its own.
-
-    The moves left over keep their column of 0, in the margin, and so end the episode.
-    """
     plan, rows, linked, subsets, sums, moves = borrow((plan, rows, linked, subsets, sums, moves))
-    starts, successors, links = linked
-    count, n_actions = len(moves.chances), moves.n_actions
-    room = np.zeros(count * n_actions)
+    count, n_actions, n_states = len(moves.chances), moves.n_actions, len(linked[0]) - 1
+    room = np.empty(count * n_actions)
     while True:
         step, low, high = next_task(plan, worker)
         if step < 0:
@@ -103,27 +137,11 @@ def _match(
         for piece in range(low, high):
             if misfits[0]:
                 break
-            for state in range(piece * WIDTH, min(len(starts) - 1, (piece + 1) * WIDTH)):
+            for state in range(piece * WIDTH, min(n_states, (piece + 1) * WIDTH)):
                 if _is_trapped(rows, state, n_actions):
                     put(moves.trapped, piece, index_at(moves.trapped, piece) | 1 << state % WIDTH)
-                    continue
-                first, taken = index_at(starts, state), 0
-                for action in range(n_actions):
-                    entry, end = pair_at(rows.starts, state * n_actions + action)
-                    while entry < end:
-                        link = index_at(links, entry) - first
-                        put(found, link * n_actions + action, number_at(rows.values, entry))
-                        entry = following(entry)
-                for link in range(index_at(starts, state + 1) - first):
-                    subset = _subset_for(found, link * n_actions, subsets, sums, taken)
-                    if not subset:
-                        misfits[0] = 1
-                    taken |= subset
-                    while subset:
-                        place = (piece * count + lowest_bit(subset)) * WIDTH + state % WIDTH
-                        put(moves.columns, place, MARGIN + index_at(successors, first + link))
-                        subset &= subset - 1
-                room[:] = 0
+                elif not _match_state(rows, linked, subsets, sums, moves, state, found):
+                    misfits[0] = 1
             for slot in range(piece * count, (piece + 1) * count):
                 _find_run(moves, slot, piece * WIDTH)
 
@@ -133,23 +151,25 @@ def _chances_of(rows: Rows, linked: Links, n_actions: int) -> Floats | None:
     starts, _, links = linked
     state = int(np.diff(starts).argmax())
     shape = int(starts[state + 1] - starts[state]), whole_fours(n_actions)
-    bounds = rows.starts[state * n_actions : (state + 1) * n_actions + 1]
-    entries, actions = slice(bounds[0], bounds[-1]), np.arange(n_actions).repeat(np.diff(bounds))
     products = math.prod(shape) * (len(starts) - 1)
     if not 0 < shape[0] <= MOST_MOVES or products > MOST_PADDING * len(links):
         return None
+    bounds = rows.starts[state * n_actions : (state + 1) * n_actions + 1]
+    entries, actions = slice(bounds[0], bounds[-1]), np.arange(n_actions).repeat(np.diff(bounds))
     chances = np.zeros(shape)
     chances[links[entries] - starts[state], actions] = rows.values[entries]
     return chances
 
 
+def is_worth_factoring(n_states: int, n_actions: int) -> bool:
+    return n_actions > 1 and n_states >= FEWEST_STATES
+
+
 def find_moves(rows: Rows, linked: Links, n_actions: int) -> Moves | None:
-    n_states = len(linked[0]) - 1
-    is_worthwhile = n_actions > 1 and n_states >= FEWEST_STATES
-    chances = _chances_of(rows, linked, n_actions) if is_worthwhile else None
+    chances = _chances_of(rows, linked, n_actions)
     if chances is None:
         return None
-    count, slices = len(chances), padded(n_states) // WIDTH
+    count, slices = len(chances), padded(len(linked[0]) - 1) // WIDTH
     subsets = np.array(sorted(range(1, 1 << count), key=int.bit_count), np.int32)
     sums = (subsets[:, None] >> np.arange(count) & 1) @ chances[:, :n_actions]
     runs = np.empty((slices, count, 2), np.uint32)

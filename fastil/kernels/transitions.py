@@ -13,7 +13,7 @@ from fastil.kernels.arrange import Rows, arrange, arrange_pattern
 from fastil.kernels.buffers import WIDTH, Floats, Indices, Integers, padded
 from fastil.kernels.bundles import Bundle, bundle_actions, whole_fours
 from fastil.kernels.compiler import kernel
-from fastil.kernels.factoring import find_moves
+from fastil.kernels.factoring import find_moves, is_worth_factoring
 from fastil.kernels.flows import Flows, flows_by_action, flows_by_move, splitting_pays
 from fastil.kernels.layout import Layout, Positions
 from fastil.kernels.moves import Moves
@@ -146,6 +146,8 @@ class Transitions:
 
     @lazy
     def moves(self) -> Moves | None:
+        if not is_worth_factoring(self.n_states, self.n_actions):
+            return None
         return find_moves(self.rows, self.departures, self.n_actions)
 
     @lazy

@@ -32,9 +32,7 @@ def _copy(prepared: Prepared, kept: Transitions, states: Indices) -> Subset:
     stop = prepared.dynamics[0].stop
     dynamics = Dynamics(kept, None if stop is None else stop.take(states, axis=0))
     arrays = prepared.costs, prepared.final, prepared.start
-    costs, final, start = (
-        take_states(array, states, prepared.dynamics[0].transitions.n_states) for array in arrays
-    )
+    costs, final, start = (take_states(row, states, prepared.allowed.n_states) for row in arrays)
     allowed = Allowed(prepared.allowed.flags.take(states, axis=0))
     return Prepared((dynamics,), allowed, costs, final, start, prepared.sign), states
 
