@@ -75,13 +75,13 @@ def _patching_pays(transitions: Transitions, rule: Rule, forward: bool) -> bool:
     return share_changed(rule) < most
 
 
-def _patched(mdp: MDP, rule: Rule, transitions: Transitions, forward: bool) -> Chain:
-    step = 0 if forward else mdp.horizon - 1
+def _patched(mdp: MDP, rule: Rule, transitions: Transitions, forward: bool, first: int) -> Chain:
+    step = max(0, first - 1) if forward else mdp.horizon - 1
     table_weight, weight = rule.weights[0].tolist()
     fixed = table_weight * rule.tables[rule.table_of_step[0]] if table_weight else NO_ROWS
     entries = transitions.starts, transitions.probabilities, transitions.pattern(forward).places
     patches = Patches(*entries, mdp.prepared.costs[0], fixed, rule.actions[0], weight)
-    return Chain(0, mdp.horizon, step, full_chain(transitions, rule, step, forward), patches)
+    return Chain(first, mdp.horizon, step, full_chain(transitions, rule, step, forward), patches)
 
 
 def _with_detours(mdp: MDP, rule: Rule, transitions: Transitions, steady: Chain) -> list[Chain]:
@@ -111,7 +111,7 @@ def _thin(mdp: MDP, rule: Rule, begin: int, end: int, forward: bool) -> list[Cha
     return [steady]
 
 
-def _doubling_pays(mdp: MDP, rule: Rule, steps: int, forward: bool) -> bool:
+def doubling_pays(mdp: MDP, rule: Rule, steps: int, forward: bool) -> bool:
     if not rules.is_chosen(rule) or steps < max(DOUBLED_STEPS, DOUBLED_SHARE * mdp.horizon):
         return False
     # Backward, one vector of costs must serve, and no power of the discount may underflow.
@@ -119,30 +119,33 @@ def _doubling_pays(mdp: MDP, rule: Rule, steps: int, forward: bool) -> bool:
     return suits and mdp.prepared.dynamics[0].transitions.is_certain
 
 
-def chains_of(mdp: MDP, rule: Rule, forward: bool, lists_steps: bool = True) -> Sequence[Stretch]:
-    """The chains, in order, that save most of a pass over all the steps. They share a layout.
+def chains_of(
+    mdp: MDP, rule: Rule, forward: bool, lists_steps: bool = True, first: int = 0
+) -> Sequence[Stretch]:
+    """The chains, in order, that save most of a pass from step `first` on. They share a layout.
 
     Steps can be doubled only in a pass that never `lists_steps` one by one.
     """
     transitions, horizon = mdp.prepared.dynamics[0].transitions, mdp.horizon
     by_work = CHAIN_WORK // (len(transitions.successors) + transitions.size * mdp.n_actions)
-    fewest = max(CHAIN_STEPS, by_work)
+    fewest, steps = max(CHAIN_STEPS, by_work), horizon - first
     soonest = fewest if len(rule.tables) else min(fewest, max(THIN_STEPS, by_work))
-    if horizon < soonest or mdp.dynamics_vary:
+    if steps < soonest or mdp.dynamics_vary:
         return []
     begin, end = (0, horizon) if rules.is_constant(rule) else steady_steps(rule, horizon)
-    if not lists_steps and _doubling_pays(mdp, rule, end - begin, forward):
+    begin = max(begin, first)
+    if not lists_steps and doubling_pays(mdp, rule, end - begin, forward):
         return [Leap(begin, end, picks_of(mdp, transitions, rule))]
     # A short stretch does not repay a second kind of layout.
-    is_long = end - begin >= horizon // 3
+    is_long = end - begin >= max(1, steps // 3)
     thin = _thin(mdp, rule, begin, end, forward) if is_long else []
-    if thin or horizon < fewest:
+    if thin or steps < fewest:
         return thin
     # Patches keep one vector of costs up to date.
-    may_patch = end - begin < horizon and (forward or not mdp.payoff_varies)
+    may_patch = end - begin < steps and (forward or not mdp.payoff_varies)
     may_patch = may_patch and varies_by_bytes(rule, transitions.size)
     if may_patch and _patching_pays(transitions, rule, forward):
-        return [_patched(mdp, rule, transitions, forward)]
+        return [_patched(mdp, rule, transitions, forward, first)]
     if is_long and end - begin >= fewest:
         return [Chain(begin, end, begin, full_chain(transitions, rule, begin, forward))]
     return []

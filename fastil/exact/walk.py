@@ -6,6 +6,7 @@ import numpy as np
 
 from fastil.exact import stand_ins
 from fastil.exact.chains import Chain, Leap, Stretch, chains_of, legs, picks_of
+from fastil.exact.frontier import frontier_budget
 from fastil.exact.passes import Pass, block_steps
 from fastil.exact.settling import Watch
 from fastil.kernels import driver
@@ -13,8 +14,11 @@ from fastil.kernels.buffers import MARGIN, NO_ROW, NO_ROWS, Floats, empty, zeros
 from fastil.kernels.doubling import leap
 from fastil.kernels.flows import flow_sweep
 from fastil.kernels.forms import backup_work
-from fastil.kernels.picking import picked_walk
+from fastil.kernels.frontier import Budget, visit
+from fastil.kernels.picking import picking_work
 from fastil.kernels.rule import Rule, mixing_work
+from fastil.kernels.streams import UNCACHED_ITEMS
+from fastil.kernels.transitions import Transitions
 from fastil.model.mdp import MDP
 
 
@@ -50,17 +54,19 @@ class Walk(Pass):
                 self._flow(rule, begin, end, total, rows)
             elif isinstance(serving, Leap):
                 leap(serving.picks, begin, end, True, 1.0, self.vector[: self.mdp.n_states], total)
-            # Each stretch that settles adds its own error, so only whole passes do.
-            elif serving.changes is None and steps == self.mdp.horizon:
-                self._settle(serving, end, total, history)
+            # Each stretch that settles adds its own error, so only a pass's last call does.
+            elif serving.changes is None and last == self.mdp.horizon:
+                self._settle(serving, end, total, rows)
             else:
                 self._along(serving, begin, end - begin, NO_ROW, 1.0, total, rows, False, 1.0)
             self.step = end
 
     def _settle(self, chain: Chain, end: int, total: Floats, history: Floats) -> None:
+        begin = self.step
+
         def take(steps: int) -> None:
             first, self.step = self.step, self.step + steps
-            rows = history[first : self.step]
+            rows = history[first - begin : self.step - begin]
             self._along(chain, first, steps, NO_ROW, 1.0, total, rows, False, 1.0)
 
         watch = Watch(self.mdp, take, end - self.step, backup_work(chain.layout))
@@ -68,14 +74,26 @@ class Walk(Pass):
         if watch.left and len(total):
             total += watch.left * self.vector
         if watch.left and len(history):
-            self._repeat(history[self.step : end], 1.0, np.zeros(watch.left))
+            self._repeat(history[self.step - begin :], 1.0, np.zeros(watch.left))
+
+    def _visit(
+        self,
+        transitions: Transitions,
+        rule: Rule,
+        steps: range,
+        outputs: tuple[Floats, Floats, bool],
+        budget: Budget,
+    ) -> int:
+        picks, work = picks_of(self.mdp, transitions, rule), picking_work(transitions)
+        taken = visit(picks, self._vectors, self._parity, steps, outputs, work, budget)
+        self._parity = (self._parity + taken) & 1
+        return taken
 
     def _flow(self, rule: Rule, first: int, last: int, total: Floats, history: Floats) -> None:
         for (transitions, _), begin, end in self.mdp.prepared.stretches(first, last):
             steps, outputs = end - begin, (total, history[begin - first : end - first])
             if self._should_pick(transitions, rule):
-                picks = picks_of(self.mdp, transitions, rule)
-                self._sweep(picked_walk, picks, begin, steps, begin, *outputs)
+                self._visit(transitions, rule, range(begin, end), (*outputs, False), Budget())
                 continue
             ways, layout, parts, work = transitions.flows
             work += mixing_work(rule, transitions.n_actions * transitions.size)
@@ -95,9 +113,17 @@ class Walk(Pass):
             found = walk._finish(stand_in.copy(rule), min(width, len(walk.vector)))
             self.step, self.vector[:] = walk.step, stand_in.restored(walk.vector, size)
             return stand_in.restored(found, width or size)
-        total, history = (NO_ROW, empty(mdp.horizon, width)) if width else (zeros(size), NO_ROWS)
-        chains = chains_of(mdp, rule, forward=True, lists_steps=width > 0)
-        self.follow(rule, mdp.horizon, total, history, chains)
+        budget = frontier_budget(mdp, rule, lists_steps=width > 0)
+        # The system clears large arrays anyway, and only where they are touched.
+        is_blank = budget is not None and mdp.horizon * width >= UNCACHED_ITEMS
+        history = (zeros if is_blank else empty)(mdp.horizon, width) if width else NO_ROWS
+        total = NO_ROW if width else zeros(size)
+        if budget:
+            transitions, outputs = mdp.prepared.dynamics[0].transitions, (total, history, is_blank)
+            self.step = self._visit(transitions, rule, range(mdp.horizon), outputs, budget)
+        if left := mdp.horizon - self.step:
+            chains = chains_of(mdp, rule, True, lists_steps=width > 0, first=self.step)
+            self.follow(rule, left, total, history[self.step :], chains)
         return history if width else total
 
     def totals(self, rule: Rule) -> Floats:

@@ -96,6 +96,10 @@ def _double(
             _apply(jumps, scale, is_forward, sums, sums, spare)
 
 
+def doubling_work(n_states: int, steps: int) -> int:
+    return _WORK_PER_STATE * n_states * steps.bit_length()
+
+
 def leap(
     picks: Picks,
     begin: int,

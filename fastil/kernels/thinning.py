@@ -59,16 +59,19 @@ def thin_work(entries: int, rows: int) -> int:
     return 5 * entries + rows
 
 
-def thinning_pays(transitions: Transitions, entries: int, steps: int, forward: bool) -> bool:
-    """For a chain of about so many entries."""
-    if len(transitions.successors) < 4_000:
-        return False
+def thin_costs(transitions: Transitions, entries: int, forward: bool) -> tuple[int, int]:
+    """The work of a step along a chain of about so many entries, and of making it."""
     work, cost = thin_work(entries, transitions.size), ARRANGING_WORK * entries + _CALL_WORK
     if forward and transitions.is_dispersed:
-        cost = LISTING_WORK * entries + _CALL_WORK
-    elif forward:
-        # The rows must be turned round, and then are uneven.
-        work, cost = 5 * work // 4, 3 * cost // 2
+        return work, LISTING_WORK * entries + _CALL_WORK
+    # Going forward, the rows must be turned round, and then are uneven.
+    return (5 * work // 4, 3 * cost // 2) if forward else (work, cost)
+
+
+def thinning_pays(transitions: Transitions, entries: int, steps: int, forward: bool) -> bool:
+    if len(transitions.successors) < 4_000:
+        return False
+    work, cost = thin_costs(transitions, entries, forward)
     return (work_of(transitions.pattern(forward=False).layout) - work) * steps > cost
 
 

@@ -67,6 +67,10 @@ class Prepared:
         return bool(self.final.any())
 
     @lazy
+    def n_starts(self) -> int:
+        return int(np.count_nonzero(self.start))
+
+    @lazy
     def entries_per_policy(self) -> int:
         """About how many of the first step's entries a deterministic policy uses."""
         entries = len(self.dynamics[0].transitions.successors)

@@ -135,7 +135,8 @@ def widen(tables: Floats, n_actions: int) -> Floats:
 
 def at_step(rule: Rule, step: int, width: int, size: int) -> Rule:
     if is_chosen(rule):
-        return of_actions(actions_of(rule, size)[0, step : step + 1])
+        actions = actions_of(rule, size)[0]
+        return of_actions(actions[min(step, len(actions) - 1), None])
     ensure_room((width, size), "policy", "Number the actions from 0, without gaps.")
     return of_tables(table_at(rule, step, width, size)[None])
 

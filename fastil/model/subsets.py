@@ -50,7 +50,7 @@ def reachable(prepared: Prepared, horizon: int) -> Subset | None:
     most_actions = max(REACHED_ACTIONS, horizon / REACHED_ACTIONS)
     if prepared.allowed.n_pairs > most_actions * n_states:
         return None
-    if np.count_nonzero(prepared.start) >= limit:
+    if prepared.n_starts >= limit:
         return None
     found = transitions.within_reach(np.flatnonzero(prepared.start), horizon, limit)
     return found and _copy(prepared, *found)

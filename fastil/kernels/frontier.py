@@ -1,0 +1,167 @@
+"""Steps forward under a deterministic policy that visit only the states with mass.
+
+Buffers are as in `sweeps`, but a step clears the one that it reads. Each has a row of `marks`, with
+a 1 for each slice that may have mass. A third row is all 0.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastil.kernels import driver
+from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Integers, padded
+from fastil.kernels.compiler import helper, kernel
+from fastil.kernels.picking import Picks, count_states, picked_row, push, send_ahead
+from fastil.kernels.primitives import (
+    borrow,
+    count_bits,
+    differing_bytes,
+    index_at,
+    load,
+    lowest_bit,
+    nonzero_lanes,
+    number_at,
+    put,
+    spread,
+    store,
+    store_first,
+)
+from fastil.kernels.schedule import next_task
+from fastil.kernels.sweeps import turn_buffers
+
+# With more entries than this, rows are seldom in cache.
+_CACHED_ENTRIES = 1 << 19
+# While mass dies out, steps may cost this share of the budget more than the other route's.
+_EXCESS_SHARE = 1 / 16
+_TAKEN, _VISITS_LEFT = range(2)
+
+
+class Budget(NamedTuple):
+    """What another route would cost, in visits to states. Steps stop once it looks cheaper."""
+
+    in_all: int = 2**62
+    per_step: int = 2**62
+
+
+@helper
+def _begin(vectors: Floats, source: int, target: int, marks: Bytes) -> None:
+    for state in range(0, vectors.shape[1] - 2 * MARGIN, WIDTH):
+        put(marks, state // WIDTH, nonzero_lanes(load(vectors, source + state)) != 0)
+        store(vectors, target + state, spread(0.0))
+
+
+@helper
+def _note(
+    vectors: Floats, base: int, state: int, total: Floats, history: Floats, turn: int
+) -> None:
+    masses, width = load(vectors, base + state), history.shape[1]
+    if len(total):
+        store(total, state, load(total, state) + masses)
+    if len(history):
+        store_first(history, turn * width + state, masses, min(WIDTH, width - state))
+
+
+@helper
+def _empty_slice(
+    picks: Picks,
+    step: int,
+    first: int,
+    vectors: Floats,
+    source: int,
+    target: int,
+    marks: Bytes,
+    marked: int,
+    n_states: int,
+) -> int:
+    """Push the mass out of a slice. Gives the number of states that had any."""
+    lanes = nonzero_lanes(load(vectors, source + first))
+    count = count_bits(lanes)
+    looks_ahead = 4 * count > 3 * WIDTH and len(picks.rows.inputs) > _CACHED_ENTRIES
+    while lanes:
+        state, lanes = first + lowest_bit(lanes), lanes & (lanes - 1)
+        if looks_ahead:
+            send_ahead(picks, step, state, n_states)
+        row, mass = picked_row(picks, step, state), number_at(vectors, source + state)
+        push(picks.rows, row, mass, vectors, target, marks, marked)
+    store(vectors, source + first, spread(0.0))
+    return int(count)
+
+
+@helper
+def _is_losing(budget: Budget, visits: int, vectors: Floats, base: int) -> bool:
+    """Whether steps would be too dear for too long, even if mass went on dying out as fast."""
+    if visits <= budget.per_step:
+        return False
+    occupied = 0
+    for state in range(0, vectors.shape[1] - 2 * MARGIN, WIDTH):
+        occupied += count_bits(nonzero_lanes(load(vectors, base + state)))
+    excess = float(occupied - budget.per_step)
+    return excess > 0 and excess * excess > 2 * (visits - occupied) * _EXCESS_SHARE * budget.in_all
+
+
+@kernel
+def _visit(
+    plan: Integers,
+    worker: int,
+    picks: Picks,
+    vectors: Floats,
+    parity: int,
+    first_step: int,
+    total: Floats,
+    history: Floats,
+    is_blank: bool,
+    marks: Bytes,
+    budget: Budget,
+    idle: int,
+    meter: Integers,
+) -> None:
+    plan, picks, vectors, total, history = borrow((plan, picks, vectors, total, history))
+    marks, n_states, length = borrow(marks), count_states(picks), marks.shape[1]
+    while True:
+        turn, _, _ = next_task(plan, worker)
+        if turn < 0 or index_at(meter, _VISITS_LEFT) < 0:
+            return
+        source, target = turn_buffers(vectors, parity + turn)
+        source, now, then = source + MARGIN, (turn & 1) * length, (~turn & 1) * length
+        if not turn:
+            _begin(vectors, source, target, marks)
+        for state in range(0 if is_blank or not len(history) else history.shape[1]):
+            put(history, turn * history.shape[1] + state, 0.0)
+        step, visits = first_step + turn, 0
+        for block in range(0, length, WIDTH):
+            pieces = differing_bytes(marks, now + block, 2 * length)
+            while pieces:
+                piece, pieces = block + lowest_bit(pieces), pieces & (pieces - 1)
+                put(marks, now + piece, 0)
+                _note(vectors, source, piece * WIDTH, total, history, turn)
+                visits += _empty_slice(
+                    picks, step, piece * WIDTH, vectors, source, target, marks, then, n_states
+                )
+        left = index_at(meter, _VISITS_LEFT) - visits - idle
+        put(meter, _VISITS_LEFT, -1 if _is_losing(budget, visits, vectors, target) else left)
+        put(meter, _TAKEN, turn + 1)
+
+
+def visit(
+    picks: Picks,
+    vectors: Floats,
+    parity: int,
+    steps: range,
+    outputs: tuple[Floats, Floats, bool],
+    work: int,
+    budget: Budget,
+) -> int:
+    """Move a distribution on by some `steps`, each of at most so much `work`. Gives how many.
+
+    The `outputs` are a total, a history, and whether that is all 0 so far.
+    """
+    slices = picks.costs.shape[2] // WIDTH
+    marks, meter = (
+        np.zeros((3, padded(slices)), np.uint8),
+        np.array((0, budget.in_all), np.int64),
+    )
+    # What a step costs even if there is no mass.
+    idle = 8 + slices // 64
+    arguments = picks, vectors, parity, steps.start, *outputs, marks, budget, idle, meter
+    driver.run(_visit, arguments, 1, work, min(len(steps), 1 + budget.in_all // idle))
+    return meter.item(_TAKEN)
