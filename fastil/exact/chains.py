@@ -30,6 +30,8 @@ CHAIN_WORK = 20_000
 THIN_STEPS = 4
 # Patching pays while fewer than this share of the states change at a step.
 PATCHED_SHARE = 0.05
+# A rest from patching pays with this many times the work that a chain needs.
+_RESTING_FACTOR = 100
 # Moves are so quick that beyond a core's cache it needs smaller shares.
 MOVED_STATES = 40_000
 MOVED_SHARES = {"backward": 0.002, "forward": 0.01}
@@ -82,6 +84,17 @@ def _patched(mdp: MDP, rule: Rule, transitions: Transitions, forward: bool, firs
     entries = transitions.starts, transitions.probabilities, transitions.pattern(forward).places
     patches = Patches(*entries, mdp.prepared.costs[0], fixed, rule.actions[0], weight)
     return Chain(first, mdp.horizon, step, full_chain(transitions, rule, step, forward), patches)
+
+
+def _with_a_rest(patched: Chain, begin: int, end: int, forward: bool) -> list[Chain]:
+    """No patches while the rule is steady, from `begin` until `end`, so that steps can settle.
+
+    The first of them to be taken may still need its own.
+    """
+    if not begin <= patched.step < end:
+        begin, end = (begin + 1, end) if forward else (begin, end - 1)
+    rest = patched._replace(begin=begin, end=end, changes=None)
+    return [patched._replace(end=begin), rest, patched._replace(begin=end)]
 
 
 def _with_detours(mdp: MDP, rule: Rule, transitions: Transitions, steady: Chain) -> list[Chain]:
@@ -145,7 +158,9 @@ def chains_of(
     may_patch = end - begin < steps and (forward or not mdp.payoff_varies)
     may_patch = may_patch and varies_by_bytes(rule, transitions.size)
     if may_patch and _patching_pays(transitions, rule, forward):
-        return [_patched(mdp, rule, transitions, forward, first)]
+        patched = _patched(mdp, rule, transitions, forward, first)
+        can_rest = is_long and end - begin >= max(fewest, _RESTING_FACTOR * by_work)
+        return _with_a_rest(patched, begin, end, forward) if can_rest else [patched]
     if is_long and end - begin >= fewest:
         return [Chain(begin, end, begin, full_chain(transitions, rule, begin, forward))]
     return []

@@ -6,11 +6,12 @@ from functools import partial
 from numpy.typing import ArrayLike
 
 from fastil.exact import stand_ins, sums
+from fastil.exact.courses import Course
 from fastil.exact.walk import Walk
 from fastil.kernels.buffers import Floats, pad
 from fastil.kernels.checks import TOLERANCE
 from fastil.kernels.rule import Rule
-from fastil.model import inputs, rules
+from fastil.model import inputs
 from fastil.model.mdp import MDP
 from fastil.model.mixtures import EpisodeMixture, members_of
 from fastil.model.policy import Policy, rule_of
@@ -41,12 +42,14 @@ def state_distributions(mdp: MDP, policy: Policy | EpisodeMixture) -> Floats:
     copies = min(2, len(members_of(mdp, policy)))
     advice = "average_distribution, occupancy and advance do not store every step."
     ensure_room((mdp.horizon, mdp.n_states), "state_distributions", advice, 8 * copies)
-    return mean_over_members(mdp, policy, lambda rule: Walk(mdp).distributions(rule, mdp.n_states))
+    return mean_over_members(
+        mdp, policy, lambda rule: Course(mdp, rule).distributions(mdp.n_states)
+    )
 
 
 def average_distribution(mdp: MDP, policy: Policy | EpisodeMixture) -> Floats:
     """The `(S,)` mean of `state_distributions` over the steps, without storing them."""
-    total = mean_over_members(mdp, policy, lambda rule: Walk(mdp).totals(rule))
+    total = mean_over_members(mdp, policy, lambda rule: Course(mdp, rule).totals())
     return total[: mdp.n_states] / mdp.horizon
 
 
@@ -54,9 +57,7 @@ def _occupancy_of(mdp: MDP, rule: Rule) -> Floats:
     if stand_in := stand_ins.for_the_start(mdp, rule):
         table = _occupancy_of(stand_in.mdp, stand_in.copy(rule))
         return stand_in.restored(table, len(mdp.prepared.start))
-    if rules.is_constant(rule):
-        return sums.tally(mdp, [(0, Walk(mdp).totals(rule)[None])], rule)
-    return sums.tally(mdp, Walk(mdp).blocks(rule), rule)
+    return sums.tally(mdp, Course(mdp, rule).blocks_for(rule), rule)
 
 
 def occupancy(mdp: MDP, policy: Policy | EpisodeMixture) -> Floats:
@@ -79,7 +80,7 @@ def _errors_of(mdp: MDP, *given: Rule) -> Floats:
     if stand_in := stand_ins.for_the_start(mdp, *given):
         return _errors_of(stand_in.mdp, *stand_in.copies(*given))
     ours, theirs, under = given
-    return sums.errors(mdp, Walk(mdp).blocks(under), ours, theirs)
+    return sums.errors(mdp, Course(mdp, under).blocks(), ours, theirs)
 
 
 def imitation_loss(

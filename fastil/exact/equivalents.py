@@ -3,8 +3,8 @@
 import numpy as np
 
 from fastil.exact import sums
+from fastil.exact.courses import Course
 from fastil.exact.distributions import occupancy
-from fastil.exact.walk import Walk
 from fastil.kernels.buffers import empty, pad
 from fastil.model.mdp import MDP
 from fastil.model.mixtures import EpisodeMixture, members_of
@@ -21,7 +21,7 @@ def markov_equivalent(mdp: MDP, mixture: EpisodeMixture | Policy) -> Policy:
     ensure_room(shape, "markov_equivalent", "evaluate and occupancy take the mixture as it is.")
     counts = empty(*shape)
     for number, (weight, rule) in enumerate(members):
-        for first, rows in Walk(mdp).blocks(rule):
+        for first, rows in Course(mdp, rule).blocks():
             scale, tables = np.full(len(rows), weight), counts[first : first + len(rows)]
             sums.add_actions(first, rows, scale, rule, tables, is_new=not number)
     return of_tables(mdp, sums.proportions(mdp, counts), is_stationary=False)

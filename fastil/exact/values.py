@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from fastil.exact import stand_ins, sums
+from fastil.exact.courses import Course
 from fastil.exact.descent import Descent
-from fastil.exact.walk import Walk
 from fastil.kernels.buffers import NO_ROWS, Floats, empty, zeros
 from fastil.kernels.rule import Rule
 from fastil.kernels.uses import Masses, Tally
@@ -75,7 +75,7 @@ def _gradient_of(mdp: MDP, rule: Rule, is_stationary: bool) -> tuple[float, Floa
         gradient[..., stand_in.states, :] = found
         return value, gradient
     descent = Descent(mdp)
-    rows = Walk(mdp).distributions(rule, mdp.n_states)
+    rows = Course(mdp, rule).distributions(mdp.n_states)
     masses = Masses(rows, mdp.prepared.sign * sums.discounts(mdp))
     if is_stationary:
         use = Tally(masses, zeros(mdp.n_actions, len(descent.vector)))

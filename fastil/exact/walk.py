@@ -1,23 +1,20 @@
 """The forward pass: d_{t+1}(z) = Σ_{s,a} d_t(s) π_t(a|s) P(z|s,a)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from fastil.exact import stand_ins
-from fastil.exact.chains import Chain, Leap, Stretch, chains_of, legs, picks_of
-from fastil.exact.frontier import frontier_budget
-from fastil.exact.passes import Pass, block_steps
+from fastil.exact.chains import Chain, Leap, Stretch, legs, picks_of
+from fastil.exact.passes import Pass
 from fastil.exact.settling import Watch
 from fastil.kernels import driver
-from fastil.kernels.buffers import MARGIN, NO_ROW, NO_ROWS, Floats, empty, zeros
+from fastil.kernels.buffers import MARGIN, NO_ROW, NO_ROWS, Floats, zeros
 from fastil.kernels.doubling import leap
 from fastil.kernels.flows import flow_sweep
 from fastil.kernels.forms import backup_work
-from fastil.kernels.frontier import Budget, visit
+from fastil.kernels.frontier import Budget, Outputs, visit
 from fastil.kernels.picking import picking_work
 from fastil.kernels.rule import Rule, mixing_work
-from fastil.kernels.streams import UNCACHED_ITEMS
 from fastil.kernels.transitions import Transitions
 from fastil.model.mdp import MDP
 
@@ -38,6 +35,7 @@ class Walk(Pass):
         total: Floats = NO_ROW,
         history: Floats = NO_ROWS,
         chains: Sequence[Stretch] = (),
+        may_settle: bool = False,
     ) -> None:
         """Take `steps` steps, adding each distribution to `total` and listing it in `history`.
 
@@ -54,8 +52,7 @@ class Walk(Pass):
                 self._flow(rule, begin, end, total, rows)
             elif isinstance(serving, Leap):
                 leap(serving.picks, begin, end, True, 1.0, self.vector[: self.mdp.n_states], total)
-            # Each stretch that settles adds its own error, so only a pass's last call does.
-            elif serving.changes is None and last == self.mdp.horizon:
+            elif may_settle and serving.changes is None:
                 self._settle(serving, end, total, rows)
             else:
                 self._along(serving, begin, end - begin, NO_ROW, 1.0, total, rows, False, 1.0)
@@ -77,17 +74,19 @@ class Walk(Pass):
             self._repeat(history[self.step - begin :], 1.0, np.zeros(watch.left))
 
     def _visit(
-        self,
-        transitions: Transitions,
-        rule: Rule,
-        steps: range,
-        outputs: tuple[Floats, Floats, bool],
-        budget: Budget,
-    ) -> int:
+        self, transitions: Transitions, rule: Rule, steps: range, outputs: Outputs, budget: Budget
+    ) -> tuple[int, Budget | None]:
         picks, work = picks_of(self.mdp, transitions, rule), picking_work(transitions)
-        taken = visit(picks, self._vectors, self._parity, steps, outputs, work, budget)
+        taken, left = visit(picks, self._vectors, self._parity, steps, outputs, work, budget)
         self._parity = (self._parity + taken) & 1
-        return taken
+        return taken, left
+
+    def visit(self, rule: Rule, steps: int, outputs: Outputs, budget: Budget) -> Budget | None:
+        """Take up to `steps` steps by the frontier. Gives what is left of the budget, if any."""
+        transitions, ahead = self.mdp.prepared.dynamics[0].transitions, self.step + steps
+        taken, left = self._visit(transitions, rule, range(self.step, ahead), outputs, budget)
+        self.step += taken
+        return left
 
     def _flow(self, rule: Rule, first: int, last: int, total: Floats, history: Floats) -> None:
         for (transitions, _), begin, end in self.mdp.prepared.stretches(first, last):
@@ -104,42 +103,3 @@ class Walk(Pass):
             driver.run(
                 flow_sweep(type(ways)), arguments, transitions.slices, work, steps + 1, reach
             )
-
-    def _finish(self, rule: Rule, width: int) -> Floats:
-        """Walk from the start to the horizon. Gives rows of `width`, or their sum if that is 0."""
-        mdp, size = self.mdp, len(self.vector)
-        if stand_in := stand_ins.for_the_start(mdp, rule):
-            walk = Walk(stand_in.mdp)
-            found = walk._finish(stand_in.copy(rule), min(width, len(walk.vector)))
-            self.step, self.vector[:] = walk.step, stand_in.restored(walk.vector, size)
-            return stand_in.restored(found, width or size)
-        budget = frontier_budget(mdp, rule, lists_steps=width > 0)
-        # The system clears large arrays anyway, and only where they are touched.
-        is_blank = budget is not None and mdp.horizon * width >= UNCACHED_ITEMS
-        history = (zeros if is_blank else empty)(mdp.horizon, width) if width else NO_ROWS
-        total = NO_ROW if width else zeros(size)
-        if budget:
-            transitions, outputs = mdp.prepared.dynamics[0].transitions, (total, history, is_blank)
-            self.step = self._visit(transitions, rule, range(mdp.horizon), outputs, budget)
-        if left := mdp.horizon - self.step:
-            chains = chains_of(mdp, rule, True, lists_steps=width > 0, first=self.step)
-            self.follow(rule, left, total, history[self.step :], chains)
-        return history if width else total
-
-    def totals(self, rule: Rule) -> Floats:
-        """Σ_t d_t, from the start to the horizon."""
-        return self._finish(rule, 0)
-
-    def distributions(self, rule: Rule, width: int) -> Floats:
-        """Every d_t, in rows of `width`: S, or padded S."""
-        return self._finish(rule, width)
-
-    def blocks(self, rule: Rule) -> Iterator[tuple[int, Floats]]:
-        """Each block's first step and its distributions, in a buffer that the next one reuses."""
-        horizon, size = self.mdp.horizon, len(self.vector)
-        chains = chains_of(self.mdp, rule, forward=True)
-        buffer = empty(min(horizon, block_steps(size)), size)
-        for first in range(0, horizon, len(buffer)):
-            rows = buffer[: horizon - first]
-            self.follow(rule, len(rows), history=rows, chains=chains)
-            yield first, rows

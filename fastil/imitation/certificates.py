@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from fastil.exact import stand_ins, sums
+from fastil.exact.courses import Course
 from fastil.exact.descent import Descent
-from fastil.exact.walk import Walk
 from fastil.imitation.evidence import Survey
 from fastil.imitation.score import Score
 from fastil.kernels.buffers import NO_ROWS, Floats
@@ -107,7 +107,7 @@ def _errors_under(mdp: MDP, under: Rule, rule: Rule, expert: Rule) -> tuple[Floa
     if stand_in := stand_ins.for_the_start(mdp, under, rule, expert):
         return _errors_under(stand_in.mdp, *stand_in.copies(under, rule, expert))
     errors, live = np.empty(mdp.horizon), 0.0
-    for first, rows in Walk(mdp).blocks(under):
+    for first, rows in Course(mdp, under).blocks():
         errors[first : first + len(rows)] = sums.block_errors(mdp, first, rows, rule, expert)
         live += float(rows.sum())
     return errors, live / mdp.horizon

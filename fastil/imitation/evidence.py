@@ -6,9 +6,9 @@ Tables are padded, and are means over the chosen steps.
 import numpy as np
 
 from fastil.exact import sums
+from fastil.exact.courses import Course
 from fastil.exact.sampling import answers, sample
 from fastil.exact.values import value_of
-from fastil.exact.walk import Walk
 from fastil.kernels.buffers import Flags, Floats, Integers
 from fastil.kernels.fitting import expected_loss
 from fastil.kernels.reductions import inner
@@ -67,25 +67,25 @@ class Survey(Evidence):
         super().__init__(mdp, chosen)
         self.expert, self.under, self._keep = expert, under, keep
 
-    def _start_walk(self) -> Walk:
-        self._walk = Walk(self.mdp)
-        return self._walk
+    def _start_course(self) -> Course:
+        self._course = Course(self.mdp, self.under)
+        return self._course
 
     @lazy
     def distributions(self) -> Floats:
         size = len(self.mdp.prepared.start)
         ensure_rows(self.mdp, size)
-        return self._start_walk().distributions(self.under, size)
+        return self._start_course().distributions(size)
 
     def _blocks(self) -> sums.Blocks:
-        return [(0, self.distributions)] if self._keep else self._start_walk().blocks(self.under)
+        return [(0, self.distributions)] if self._keep else self._start_course().blocks()
 
     @lazy
     def labels(self) -> Floats:
-        if self.chosen is None and rules.is_constant(self.expert) and not self._keep:
-            visits = self._start_walk().totals(self.under)[None]
-            return sums.tally(self.mdp, [(0, visits)], self.expert, np.array([1 / self.n_steps]))
-        return sums.tally(self.mdp, self._blocks(), self.expert, self._shares)
+        if self.chosen is not None or self._keep:
+            return sums.tally(self.mdp, self._blocks(), self.expert, self._shares)
+        blocks = self._start_course().blocks_for(self.expert)
+        return sums.tally(self.mdp, blocks, self.expert, np.array([1 / self.n_steps]))
 
     @lazy
     def value(self) -> float:
@@ -100,7 +100,9 @@ class Survey(Evidence):
         if table_share:
             costs = np.einsum("as,as->s", under.tables[under.table_of_step[0]], prepared.costs[0])
             cost += table_share * inner(labels.sum(axis=0), costs)
-        return prepared.sign * (mdp.horizon * cost + inner(self._walk.vector, prepared.final)) + 0.0
+        return (
+            prepared.sign * (mdp.horizon * cost + inner(self._course.vector, prepared.final)) + 0.0
+        )
 
     def loss(self, fit: Rule) -> float:
         """ε of a stationary rule with a table, over all steps."""

@@ -34,6 +34,8 @@ _CACHED_ENTRIES = 1 << 19
 # While mass dies out, steps may cost this share of the budget more than the other route's.
 _EXCESS_SHARE = 1 / 16
 _TAKEN, _VISITS_LEFT = range(2)
+# A total, a history, and whether that is all 0 so far.
+Outputs = tuple[Floats, Floats, bool]
 
 
 class Budget(NamedTuple):
@@ -147,13 +149,13 @@ def visit(
     vectors: Floats,
     parity: int,
     steps: range,
-    outputs: tuple[Floats, Floats, bool],
+    outputs: Outputs,
     work: int,
     budget: Budget,
-) -> int:
-    """Move a distribution on by some `steps`, each of at most so much `work`. Gives how many.
+) -> tuple[int, Budget | None]:
+    """Move a distribution on by up to so many `steps`, each of at most so much `work`.
 
-    The `outputs` are a total, a history, and whether that is all 0 so far.
+    Gives the number taken, and what is left of the budget unless it has been given up.
     """
     slices = picks.costs.shape[2] // WIDTH
     marks, meter = (
@@ -164,4 +166,5 @@ def visit(
     idle = 8 + slices // 64
     arguments = picks, vectors, parity, steps.start, *outputs, marks, budget, idle, meter
     driver.run(_visit, arguments, 1, work, min(len(steps), 1 + budget.in_all // idle))
-    return meter.item(_TAKEN)
+    taken, left = meter.tolist()
+    return taken, None if left < 0 else Budget(left, budget.per_step)

@@ -12,6 +12,7 @@ from fastil.kernels.primitives import (
     lane_sum,
     load,
     multiply_add,
+    nonzero_lanes,
     number_at,
     put,
     spread,
@@ -51,7 +52,7 @@ def tally_actions(
     """out(a, s) += Σ_t scale_t d_t(s) π_t(a|s). Steps are rows, and items are slices.
 
     `out` has one table for the sum, or one for each row. What is in it is ignored if it `is_new`.
-    An empty `scale` is all ones.
+    An empty `scale` is all ones, and its last item serves any later rows.
     """
     plan, rule = borrow((plan, rule))
     tables, n_actions, size = out.shape
@@ -59,16 +60,18 @@ def tally_actions(
         row, low, high = next_task(plan, worker)
         if row < 0:
             return
-        table = min(row, tables - 1) * n_actions * size
+        table, is_first = min(row, tables - 1) * n_actions * size, is_new and row < tables
         moment = moment_of(rule, first + row, size)
-        factor = number_at(scale, row) if len(scale) else 1.0
+        factor = number_at(scale, min(row, len(scale) - 1)) if len(scale) else 1.0
         for state in range(low * WIDTH, high * WIDTH, WIDTH):
             mass = factor * load(rows, row * size + state)
+            if not (is_first or nonzero_lanes(mass)):
+                continue
             choice = first_choice(rule, moment, state)
             for action in range(n_actions):
                 pair = table + action * size + state
                 share = chance(rule, moment, choice, action, state)
-                before = spread(0.0) if is_new and row < tables else load(out, pair)
+                before = spread(0.0) if is_first else load(out, pair)
                 store(out, pair, multiply_add(mass, share, before))
 
 
@@ -114,15 +117,16 @@ def sum_errors(
             ours, theirs = moment_of(rule, first + row, size), moment_of(expert, first + row, size)
             total = spread(0.0)
             for state in range(0, size, WIDTH):
-                choice, answer = (
-                    first_choice(rule, ours, state),
-                    first_choice(expert, theirs, state),
-                )
+                mass = load(rows, row * size + state)
+                if not nonzero_lanes(mass):
+                    continue
+                choice = first_choice(rule, ours, state)
+                answer = first_choice(expert, theirs, state)
                 error = spread(0.0)
                 for action in range(n_actions):
                     ahead = chance(rule, ours, choice, action, state)
                     ahead = ahead - chance(expert, theirs, answer, action, state)
                     # The excess alone has the same sum, and keeps a tiny error's digits.
                     error = error + if_less(ahead, 0.0, 0.0, ahead)
-                total = multiply_add(load(rows, row * size + state), error, total)
+                total = multiply_add(mass, error, total)
             put(out, row, lane_sum(total))

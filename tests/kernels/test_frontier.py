@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import fastil as il
-from fastil.exact import chains, walk
+from fastil.exact import chains, courses, passes, walk
 from fastil.kernels import driver, frontier
 from fastil.kernels.frontier import Budget
 from tests.oracles import dense
@@ -20,8 +20,9 @@ def taken(monkeypatch):
     counts = []
 
     def visit(*arguments):
-        counts.append(frontier.visit(*arguments))
-        return counts[-1]
+        count, left = frontier.visit(*arguments)
+        counts.append(count)
+        return count, left
 
     monkeypatch.setattr(walk, "visit", visit)
     return counts
@@ -53,11 +54,16 @@ def test_any_route_can_take_over_at_any_step(seed, then, taken, monkeypatch):
     monkeypatch.setattr(chains, "CHAIN_WORK", 0)
     monkeypatch.setattr(chains, "PATCHED_SHARE", 2 * (then == "patched chain"))
     monkeypatch.setattr(chains, "thinning_pays", lambda *_: then == "thin chain")
-    monkeypatch.setattr(walk, "UNCACHED_ITEMS", 10**9 * (seed % 3))
+    monkeypatch.setattr(courses, "UNCACHED_ITEMS", 10**9 * (seed % 3))
+    monkeypatch.setattr(passes, "BLOCK_ITEMS", 1)
+    monkeypatch.setattr(passes, "BLOCK_STEPS", 5)
+    other, other_table = case.policy("stochastic", 1)
+    errors = dense.imitation_loss(case.twin, other_table, table)
     # Nothing may count on a new array's being clear.
-    monkeypatch.setattr(walk, "empty", lambda *shape: np.full(shape, np.nan))
+    monkeypatch.setattr(courses, "empty", lambda *shape: np.full(shape, np.nan))
     for visits in 0, 30, 100, 400, 10**9:
-        monkeypatch.setattr(walk, "frontier_budget", mock.Mock(return_value=Budget(visits)))
+        monkeypatch.setattr(courses, "frontier_budget", mock.Mock(return_value=Budget(visits)))
+        assert_close(il.imitation_loss(case.mdp, other, policy), errors)
         for name in "average_distribution", "occupancy", "state_distributions":
             found, expected = getattr(il, name)(case.mdp, policy), getattr(dense, name)
             assert_close(found, expected(case.twin, table))
@@ -71,6 +77,16 @@ def test_a_visit_goes_on_from_one_chunk_to_the_next(taken, monkeypatch):
     expected = np.eye(1000)[37 * np.arange(50) % 1000]
     np.testing.assert_array_equal(il.state_distributions(mdp, first_action(mdp)), expected)
     assert taken == [50]
+
+
+def test_blocks_of_steps_share_one_budget(taken, monkeypatch):
+    monkeypatch.setattr(passes, "BLOCK_ITEMS", 1)
+    # A step costs 9, and the last one may overdraw.
+    monkeypatch.setattr(courses, "frontier_budget", lambda *_: Budget(9 * 20))
+    mdp = certain(np.roll(np.arange(100), -1).repeat(2).reshape(100, 2), start=0, horizon=50)
+    other = il.Policy.from_actions((np.arange(100) % 3 == 0).astype(int))
+    assert (il.imitation_loss(mdp, other, first_action(mdp)) == (np.arange(50) % 3 == 0)).all()
+    assert taken == [8, 8, 5]
 
 
 def test_paths_that_merge_are_followed_to_the_end(taken):

@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 import fastil as il
-from fastil.exact import chains, many, passes
+from fastil.exact import chains, courses, many, passes
 from fastil.imitation import surveying
 from fastil.imitation.examples import examples_from
 from fastil.kernels import driver, stencils, transitions
@@ -55,6 +55,8 @@ def route(request, form, monkeypatch):
     monkeypatch.setattr(chains, "CHAIN_WORK", 0)
     monkeypatch.setattr(chains, "PATCHED_SHARE", 2 * (request.param == "patched chain"))
     monkeypatch.setattr(chains, "DETOUR_SHARE", 0.6)
+    monkeypatch.setattr(courses, "SUMMED_PAIRS", 0)
+    monkeypatch.setattr(courses, "BLOCK_STEPS", 2)
     monkeypatch.setattr(passes, "BLOCK_ITEMS", 1)
     monkeypatch.setattr(passes, "BLOCK_STEPS", 3)
     monkeypatch.setattr(chains, "thinning_pays", lambda *_: request.param == "thin chain")
@@ -158,6 +160,9 @@ def test_a_policy_that_settles_for_some_steps(route, kind, steady):
     assert steady_steps(policy.rule, 12) == (steady.start, steady.stop)
     for name in "evaluate", "state_distributions", "occupancy", "state_values":
         assert_close(getattr(il, name)(case.mdp, policy), getattr(dense, name)(case.twin, table))
+    for under, visiting in (policy, table), case.policy("varying deterministic", 1):
+        found = il.examples(case.mdp, policy, under=under).labels
+        assert_close(found, learners.examples(case.twin, table, visiting).labels)
 
 
 @pytest.mark.parametrize("seed", range(12))

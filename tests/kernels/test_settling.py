@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 import fastil as il
-from fastil.exact import chains, descent, passes, settling
+from fastil.exact import chains, courses, descent, passes, settling
 from tests.kernels.test_paths import SCHEDULES, force_schedule
 from tests.oracles import dense
 from tests.oracles.cases import assert_close, random_case
@@ -212,3 +212,23 @@ def test_a_large_random_model_settles_by_default_and_agrees_with_scipy(skipped):
     assert_digits(il.state_distributions(mdp, il.Policy.uniform(mdp)), masses[:-1])
     assert_digits(il.state_values(mdp, il.Policy.uniform(mdp)), values[::-1])
     assert min(skipped) > 350
+
+
+@pytest.mark.parametrize("steady", [range(290), range(10, 300), range(5, 280)], ids=str)
+@pytest.mark.parametrize("seed", range(4))
+def test_a_patched_policy_settles_where_it_is_steady(seed, steady, eager, monkeypatch):
+    monkeypatch.setattr(chains, "PATCHED_SHARE", 2)
+    monkeypatch.setattr(courses, "SUMMED_PAIRS", 0)
+    case = mixing_case(seed, n_actions=3, horizon=300, forbid=None)
+    taught = case.policy("varying deterministic")[1].copy()
+    taught[steady] = taught[steady.start]
+    expert, (other, table) = (
+        il.Policy.from_actions(taught.argmax(axis=2)),
+        case.policy("stochastic"),
+    )
+    policy, table = il.StepMixture([expert, other], [0.25, 0.75]), (taught + 3 * table) / 4
+    for name in *WORKS, "occupancy":
+        eager.clear()
+        assert_digits(getattr(il, name)(case.mdp, policy), getattr(dense, name)(case.twin, table))
+        (left,) = eager
+        assert left > 100
