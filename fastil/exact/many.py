@@ -25,6 +25,9 @@ _MOST_ITEMS = 200_000
 # A block of policies runs to its end without a pause for Ctrl-C.
 _MOST_STEPS_OF_ITEMS = 100_000_000
 _BATCH_ITEMS = 1 << 22
+# With more than this in a block's chains, up to so many steps are taken a tile at a time.
+CACHED_ITEMS = 1 << 16
+_DEPTH = 8
 
 
 def _lanes_pay(mdp: MDP, count: int) -> bool:
@@ -66,6 +69,9 @@ def _in_lanes(mdp: MDP, tables: Any, by_state: int, by_action: int) -> Floats:
     prepared, transitions = mdp.prepared, mdp.prepared.dynamics[0].transitions
     links = _links(transitions)
     scratch = empty(driver.max_threads(), (3 * mdp.n_states + links.link_starts.item(-1)) * WIDTH)
+    reach = WIDTH * max(1, transitions.slice_reach)
+    cached_states = CACHED_ITEMS * mdp.n_states // scratch.shape[1]
+    depth = 1 if cached_states >= mdp.n_states else max(1, min(_DEPTH, cached_states // reach))
     model = (
         links,
         prepared.costs[0],
@@ -83,7 +89,7 @@ def _in_lanes(mdp: MDP, tables: Any, by_state: int, by_action: int) -> Floats:
         # Spare lanes repeat the last policy.
         offsets = np.arange(padded(len(part))).clip(max=len(part) - 1) * part[0].size
         batch = Batch(read_only(part.ravel()), offsets.astype(np.uint32), by_state, by_action)
-        arguments = batch, *model, mdp.discount, scratch, values[first:]
+        arguments = batch, *model, mdp.discount, depth, reach, scratch, values[first:]
         driver.run(evaluate_batch, arguments, len(offsets) // WIDTH, work * len(offsets) // WIDTH)
     return prepared.sign * values[: len(tables)] + 0.0
 

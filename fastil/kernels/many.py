@@ -27,6 +27,8 @@ from fastil.kernels.primitives import (
 )
 from fastil.kernels.schedule import next_task
 
+TILE_STATES = 128
+
 
 class Batch(NamedTuple):
     """Unchecked probabilities, flat: π_n(a|s) is at `offsets[n] + s * by_state + a * by_action`."""
@@ -105,11 +107,13 @@ def _step(
     write: int,
     costs: int,
     discount: float,
+    low: int,
+    high: int,
     is_collapsed: bool,
 ) -> None:
-    n_states = len(links.link_starts) - 1
-    weights, link, entry = costs + n_states * WIDTH, 0, 0
-    for state in range(n_states):
+    weights, link = costs + (len(links.link_starts) - 1) * WIDTH, index_at(links.link_starts, low)
+    entry = 0 if is_collapsed else index_at(links.entry_starts, link)
+    for state in range(low, high):
         future, end = spread(0.0), index_at(links.link_starts, state + 1)
         while link < end:
             if is_collapsed:
@@ -126,6 +130,31 @@ def _step(
         store(scratch, write + state * WIDTH, multiply_add(discount, future, cost))
 
 
+@helper
+def _steps(
+    links: Links,
+    scratch: Floats,
+    buffers: tuple[int, int],
+    costs: int,
+    discount: float,
+    steps: int,
+    reach: int,
+) -> None:
+    """Take `steps` steps a tile at a time, each trailing the one before by `reach` states."""
+    n_states = len(links.link_starts) - 1
+    tile = TILE_STATES if steps > 1 else n_states
+    for first in range(0, n_states + (steps - 1) * reach, tile):
+        read, write = buffers
+        for start in range(first, first - steps * reach, -reach):
+            low, high = min(n_states, max(0, start)), min(n_states, start + tile)
+            # Written twice, so that each is compiled without the other's branch.
+            if links.is_collapsed:
+                _step(links, scratch, read, write, costs, discount, low, high, True)
+            else:
+                _step(links, scratch, read, write, costs, discount, low, high, False)
+            read, write = write, read
+
+
 @kernel
 def evaluate_batch(
     plan: Integers,
@@ -138,13 +167,16 @@ def evaluate_batch(
     looks: Floats,
     can_end: bool,
     discount: float,
+    depth: int,
+    reach: int,
     scratch: Floats,
     out: Floats,
 ) -> None:
     """`ends` holds the start and the final costs. A faulty policy's value is infinite.
 
     Each of the `looks` gives the steps to take, then `ahead` and `tolerance` for a `forecast`.
-    A worker's row of `scratch` has vectors for 3 S states and for the links.
+    A worker's row of `scratch` has vectors for 3 S states and for the links. Up to `depth` steps
+    are taken while those are in cache.
     """
     plan, batch, links, costs, forbidden, scratch = borrow(
         (plan, batch, links, costs, forbidden, scratch)
@@ -163,13 +195,10 @@ def evaluate_batch(
                 store(scratch, read + state * WIDTH, spread(ends[1, state]))
             value, excess = spread(0.0), spread(1.0)
             for look in range(len(looks)):
-                for _ in range(int(looks[look, 0])):
-                    # Written twice, so that each is compiled without the other's branch.
-                    if links.is_collapsed:
-                        _step(links, scratch, read, write, state_costs, discount, True)
-                    else:
-                        _step(links, scratch, read, write, state_costs, discount, False)
-                    read, write = write, read
+                for left in range(int(looks[look, 0]), 0, -depth):
+                    steps = min(left, depth)
+                    _steps(links, scratch, (read, write), state_costs, discount, steps, reach)
+                    read, write = (write, read) if steps & 1 else (read, write)
                 extremes, so_far, ahead = no_extremes(), spread(0.0), looks[look, 1]
                 for state in range(n_states):
                     new = load(scratch, read + state * WIDTH)

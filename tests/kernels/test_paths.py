@@ -275,3 +275,16 @@ def test_a_bandit_has_no_transitions_at_all(route):
     )
     for policy in solution.policy, il.Policy.from_probabilities(tables[0]):
         assert_close(il.average_distribution(mdp, policy), start / 60)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_many_policies_give_the_same_bits_a_tile_at_a_time(form, seed, monkeypatch):
+    shape = {"n_states": (257, 700), "horizon": (2, 9, 21), "n_actions": (2, 3)}
+    case = random_case(seed, **shape, successors="banded", per_step=(), payoff_by="action")
+    policies, tables = zip(*(case.policy("stochastic", number) for number in range(6)), strict=True)
+    found = []
+    for items in NEVER, 1 << 13, 1 << 14, 1 << 15:
+        monkeypatch.setattr(many, "CACHED_ITEMS", items)
+        found.append(il.evaluate_many(case.mdp, policies))
+        np.testing.assert_array_equal(found[-1], found[0])
+    assert_close(found[0], [dense.evaluate(case.twin, table) for table in tables])
