@@ -8,7 +8,7 @@ import numpy as np
 from fastil.exact.descent import Descent
 from fastil.kernels import driver, reductions
 from fastil.kernels.buffers import NO_ROW, WIDTH, Floats, empty, zeros
-from fastil.kernels.rule import Rule
+from fastil.kernels.rule import Rule, mixing_work
 from fastil.kernels.uses import Disadvantage, Listing, Masses, Mistakes, Regrets
 from fastil.model.mdp import MDP
 
@@ -20,16 +20,19 @@ def discounts(mdp: MDP) -> Floats:
     return mdp.discount ** np.arange(mdp.horizon, dtype=np.float64)
 
 
-def _run_over(tables: Floats, kernel: Callable[..., None], arguments: Any, steps: int) -> None:
+def _run_over(
+    tables: Floats, kernel: Callable[..., None], arguments: Any, steps: int, extra_work: int = 0
+) -> None:
     _, n_actions, size = tables.shape
-    driver.run(kernel, arguments, size // WIDTH, 3 * n_actions * size, steps, reach=0)
+    driver.run(kernel, arguments, size // WIDTH, 3 * n_actions * size + extra_work, steps, reach=0)
 
 
 def add_actions(
     first: int, rows: Floats, scale: Floats, rule: Rule, out: Floats, is_new: bool
 ) -> None:
     """Add scale_t d_t(s) π_t(a|s) for a block, to one table or to one for each of its steps."""
-    _run_over(out, reductions.tally_actions, (rows, first, scale, rule, is_new, out), len(rows))
+    arguments, mixing = (rows, first, scale, rule, is_new, out), mixing_work(rule, out[0].size)
+    _run_over(out, reductions.tally_actions, arguments, len(rows), mixing)
 
 
 def tally(mdp: MDP, blocks: Blocks, rule: Rule, scale: Floats = NO_ROW) -> Floats:
@@ -69,7 +72,9 @@ def errors(mdp: MDP, blocks: Blocks, rule: Rule, expert: Rule) -> Floats:
 def block_errors(mdp: MDP, first: int, rows: Floats, rule: Rule, expert: Rule) -> Floats:
     out = np.empty(len(rows))
     arguments = rows, first, rule, expert, mdp.n_actions, out
-    driver.run(reductions.sum_errors, arguments, len(rows), 4 * mdp.n_actions * rows.size)
+    pairs = mdp.n_actions * rows.size
+    work = 4 * pairs + mixing_work(rule, pairs) + mixing_work(expert, pairs)
+    driver.run(reductions.sum_errors, arguments, len(rows), work)
     return out
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastil.kernels import driver
-from fastil.kernels.buffers import WIDTH, Bytes, Floats, Integers, empty
+from fastil.kernels.buffers import CACHE_LINE, WIDTH, Bytes, Floats, Integers, empty
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.primitives import (
     Lanes,
@@ -19,6 +19,7 @@ from fastil.kernels.primitives import (
     load_words,
     nonzero_lanes,
     number_at,
+    prefetch,
     spread,
     store,
 )
@@ -27,8 +28,6 @@ from fastil.kernels.streams import stream
 
 # Values this close to the best, relative to its size, tie with it.
 TIE = 1e-12
-# Changes come in clusters, which a look at this stride finds sooner.
-_GLANCE = 32 * WIDTH
 
 
 class Rule(NamedTuple):
@@ -166,39 +165,56 @@ def first_forbidden_step(rule: Rule, steps: int, forbidden: Floats) -> int | Non
     flags = np.zeros(steps, np.int64)
     size = forbidden.shape[1]
     arguments = rule, forbidden, varies_by_bytes(rule, size), flags
-    driver.run(_flag_steps, arguments, size // WIDTH, 2 * forbidden.size, steps, reach=0)
+    work = 2 * forbidden.size + mixing_work(rule, forbidden.size)
+    driver.run(_flag_steps, arguments, size // WIDTH, work, steps, reach=0)
     first = int(flags.argmax())
     return first if flags[first] else None
 
 
 @helper
-def _is_repeated(rule: Rule, step: int) -> bool:
-    """Whether `step` is the step before all over again."""
+def _first_change(actions: Bytes, row: int, length: int, begin: int, end: int) -> int:
+    """About where, from `begin` until `end`, a row differs from the one before; or else −1."""
+    index, last = row + begin, row + end
+    while index + CACHE_LINE <= last:
+        prefetch(actions, index + 32 * CACHE_LINE)
+        bits = 0
+        for part in range(index, index + CACHE_LINE, WIDTH):
+            bits |= differing_bytes(actions, part, part - length)
+        if bits:
+            break
+        index += CACHE_LINE
+    while index < last and not differing_bytes(actions, index, index - length):
+        index += WIDTH
+    return index - row if index < last else -1
+
+
+@helper
+def _change_at(rule: Rule, step: int, latest: int) -> int:
+    """Where `step` differs from the one before, or −1. Changes are often near the `latest`."""
     _, table_of_step, actions, weights = rule
     row, before = min(step, len(weights) - 1), min(step - 1, len(weights) - 1)
     is_same = table_of_step[row] == table_of_step[before]
     for term in range(weights.shape[1]):
         is_same &= weights[row, term] == weights[before, term]
-    length = actions.shape[2]
+    found, length = -1 if is_same else latest, actions.shape[2]
     for member in range(len(actions)):
         here = (member * actions.shape[1] + step) * length
-        if is_same and weights[row, 1 + member]:
-            for stride in _GLANCE, WIDTH:
-                for index in range(here, here + length, stride):
-                    if differing_bytes(actions, index, index - length):
-                        return False
-    return bool(is_same)
+        for begin, end in (latest, length), (np.int64(0), latest):
+            if found < 0 and weights[row, 1 + member]:
+                found = _first_change(actions, here, length, begin, end)
+    return found
 
 
 @kernel
 def _longest_repeat(rule: Rule, horizon: int, out: Integers) -> None:
     rule = borrow(rule)
-    begin = 0
+    begin, latest = 0, 0
     for step in range(1, horizon + 1):
-        if step == horizon or not _is_repeated(rule, step):
+        found = latest if step == horizon else _change_at(rule, step, latest)
+        if found >= 0:
             if step - begin > out[1] - out[0]:
                 out[0], out[1] = begin, step
-            begin = step
+            begin, latest = step, found
 
 
 def steady_steps(rule: Rule, horizon: int) -> tuple[int, int]:
