@@ -1,21 +1,26 @@
 """A walk under one rule from the start to the horizon, by the cheapest routes."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from fastil.exact import stand_ins
+from fastil.exact import stand_ins, sums
 from fastil.exact.chains import Stretch, chains_of
 from fastil.exact.frontier import frontier_budget
-from fastil.exact.passes import BLOCK_STEPS, block_steps
+from fastil.exact.passes import block_steps
+from fastil.exact.settling import FIRST_LOOK
 from fastil.exact.walk import Walk
 from fastil.kernels.buffers import NO_ROW, NO_ROWS, Floats, empty, zeros
-from fastil.kernels.rule import Rule, steady_steps
+from fastil.kernels.patching import share_changed
+from fastil.kernels.rule import Rule, steady_steps, varies_by_bytes
 from fastil.kernels.streams import UNCACHED_ITEMS
+from fastil.kernels.totals import UNSPLIT
 from fastil.model import rules
 from fastil.model.mdp import MDP
 from fastil.support.lazy import lazy
 
-# Adding up some steps' distributions pays if they have this many state-action pairs in all.
-SUMMED_PAIRS = 100_000
+# Splitting a total pays from this many state-action pairs over all steps, while less than this
+# share of the states change their action at a step.
+SPLIT_PAIRS = 100_000
+SPLIT_SHARE = 0.15
 
 
 class Course(Walk):
@@ -39,7 +44,12 @@ class Course(Walk):
     ) -> None:
         first, end = self.step, self.step + steps
         if self._budget:
-            self._budget = self.visit(self._rule, steps, (total, history, is_blank), self._budget)
+            transitions = self.mdp.prepared.dynamics[0].transitions
+            outputs = total, self._splitting[first:], history, is_blank
+            taken, self._budget = self._visit(
+                transitions, self._rule, range(first, end), outputs, self._budget
+            )
+            self.step += taken
         if self.step < end:
             rows = history[self.step - first :]
             self.follow(self._rule, end - self.step, total, rows, self._chains, may_settle)
@@ -68,31 +78,37 @@ class Course(Walk):
         """Every d_t, in rows of `width`: S, or padded S."""
         return self._finish(width)
 
-    def blocks(self, summed: range = range(0)) -> Iterator[tuple[int, Floats]]:
-        """Each block's first step and its distributions, in a buffer that the next one reuses.
-
-        The `summed` steps make a block of one row, their sum.
-        """
+    def blocks(self) -> Iterator[tuple[int, Floats]]:
+        """Each block's first step and its distributions, in a buffer that the next one reuses."""
         horizon, size = self.mdp.horizon, len(self.vector)
-        buffer = empty(min(horizon - len(summed), block_steps(size)), size)
+        buffer = empty(min(horizon, block_steps(size)), size)
         self._set_out(lists_steps=True)
-        while (first := self.step) < horizon:
+        for first in range(0, horizon, len(buffer)):
+            rows = buffer[: horizon - first]
             # Each stretch that settles adds its own error, so at most one may.
-            if first in summed:
-                rows = zeros(1, size)
-                self._take(len(summed), rows[0], NO_ROWS, may_settle=True)
-            else:
-                rows = buffer[: (summed.start if first < summed.start else horizon) - first]
-                self._take(len(rows), NO_ROW, rows, may_settle=len(rows) == horizon)
+            self._take(len(rows), NO_ROW, rows, may_settle=len(rows) == horizon)
             yield first, rows
 
-    def blocks_for(self, tallied: Rule) -> Iterable[tuple[int, Floats]]:
-        """As `blocks`, for a sum over all steps of what `tallied` does there."""
-        horizon, pairs = self.mdp.horizon, self.mdp.n_actions * len(self.vector)
+    def _split_totals(self, tallied: Rule) -> Floats:
+        horizon, actions = self.mdp.horizon, tallied.actions[0]
+        totals = zeros(1 + self.mdp.n_actions, len(self.vector))
+        begin, end = steady_steps(tallied, horizon)
+        self._set_out(lists_steps=True)
+        # Only steps with nothing to split can be skipped.
+        rest = [(begin, False), (end - 1, True)] if end - begin > FIRST_LOOK else []
+        for last, is_steady in *rest, (horizon, False):
+            if last > self.step:
+                self._splitting = UNSPLIT if is_steady else actions
+                self._take(last - self.step, totals.ravel(), NO_ROWS, may_settle=is_steady)
+        sums.add_actions(horizon - 1, totals[:1], NO_ROW, tallied, totals[None, 1:], is_new=False)
+        return totals[1:]
+
+    def tally(self, tallied: Rule) -> Floats:
+        """The table Σ_t d_t(s) π_t(a|s), where π is the `tallied` rule."""
         if rules.is_constant(tallied):
-            return [(0, self.totals()[None])]
-        if horizon * pairs < SUMMED_PAIRS:
-            return self.blocks()
-        steady = range(*steady_steps(tallied, horizon))
-        pays = len(steady) >= BLOCK_STEPS and len(steady) * pairs >= SUMMED_PAIRS
-        return self.blocks(steady if pays else range(0))
+            return sums.tally(self.mdp, [(0, self.totals()[None])], tallied)
+        can_split = rules.is_chosen(tallied) and varies_by_bytes(tallied, len(self.vector))
+        is_large = self.mdp.horizon * self.mdp.prepared.costs[0].size >= SPLIT_PAIRS
+        if can_split and is_large and share_changed(tallied) < SPLIT_SHARE:
+            return self._split_totals(tallied)
+        return sums.tally(self.mdp, self.blocks(), tallied)

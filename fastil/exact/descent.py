@@ -17,6 +17,7 @@ from fastil.kernels.forms import Form, backup_work
 from fastil.kernels.picking import picked_backup
 from fastil.kernels.reductions import inner
 from fastil.kernels.rule import Rule, mixing_work
+from fastil.kernels.totals import UNSPLIT
 from fastil.kernels.transitions import Transitions
 from fastil.kernels.uses import Use
 from fastil.model.mdp import MDP
@@ -113,7 +114,7 @@ class Descent(Pass):
 
     def _descend(self, chain: Chain, offset: Floats, history: Floats, steps: int) -> None:
         last, self.step = self.step, self.step - steps
-        outputs = NO_ROW, history[self.step : last], True, self.mdp.prepared.sign
+        outputs = NO_ROW, UNSPLIT, history[self.step : last], True, self.mdp.prepared.sign
         self._along(chain, last - 1, steps, offset, self.mdp.discount, *outputs)
 
     def follow_to_start(self, rule: Rule, history: Floats = NO_ROWS) -> None:

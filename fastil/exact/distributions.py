@@ -57,7 +57,7 @@ def _occupancy_of(mdp: MDP, rule: Rule) -> Floats:
     if stand_in := stand_ins.for_the_start(mdp, rule):
         table = _occupancy_of(stand_in.mdp, stand_in.copy(rule))
         return stand_in.restored(table, len(mdp.prepared.start))
-    return sums.tally(mdp, Course(mdp, rule).blocks_for(rule), rule)
+    return Course(mdp, rule).tally(rule)
 
 
 def occupancy(mdp: MDP, policy: Policy | EpisodeMixture) -> Floats:

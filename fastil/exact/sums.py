@@ -36,14 +36,10 @@ def add_actions(
 
 
 def tally(mdp: MDP, blocks: Blocks, rule: Rule, scale: Floats = NO_ROW) -> Floats:
-    """The table Σ_t scale_t d_t(s) π_t(a|s), over at least one block.
-
-    A `scale` of length 1 serves every step.
-    """
+    """The table Σ_t scale_t d_t(s) π_t(a|s), over at least one block."""
     out = empty(1, *mdp.prepared.costs.shape[1:])
     for number, (first, rows) in enumerate(blocks):
-        factors = scale if len(scale) == 1 else scale[first : first + len(rows)]
-        add_actions(first, rows, factors, rule, out, not number)
+        add_actions(first, rows, scale[first : first + len(rows)], rule, out, not number)
     table: Floats = out[0]
     return table
 

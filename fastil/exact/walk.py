@@ -15,6 +15,7 @@ from fastil.kernels.forms import backup_work
 from fastil.kernels.frontier import Budget, Outputs, visit
 from fastil.kernels.picking import picking_work
 from fastil.kernels.rule import Rule, mixing_work
+from fastil.kernels.totals import UNSPLIT
 from fastil.kernels.transitions import Transitions
 from fastil.model.mdp import MDP
 
@@ -23,6 +24,8 @@ class Walk(Pass):
     """Moves a distribution forward, from the start unless another is given."""
 
     _is_forward = True
+    # The actions, at every step, by which a total is split. See `kernels.totals`.
+    _splitting = UNSPLIT
 
     def __init__(self, mdp: MDP, distribution: Floats | None = None, step: int = 0) -> None:
         super().__init__(mdp, mdp.prepared.start if distribution is None else distribution, step)
@@ -55,8 +58,12 @@ class Walk(Pass):
             elif may_settle and serving.changes is None:
                 self._settle(serving, end, total, rows)
             else:
-                self._along(serving, begin, end - begin, NO_ROW, 1.0, total, rows, False, 1.0)
+                self._go(serving, begin, end - begin, total, rows)
             self.step = end
+
+    def _go(self, chain: Chain, first: int, steps: int, total: Floats, history: Floats) -> None:
+        outputs = total, self._splitting[first:], history, False, 1.0
+        self._along(chain, first, steps, NO_ROW, 1.0, *outputs)
 
     def _settle(self, chain: Chain, end: int, total: Floats, history: Floats) -> None:
         begin = self.step
@@ -64,12 +71,12 @@ class Walk(Pass):
         def take(steps: int) -> None:
             first, self.step = self.step, self.step + steps
             rows = history[first - begin : self.step - begin]
-            self._along(chain, first, steps, NO_ROW, 1.0, total, rows, False, 1.0)
+            self._go(chain, first, steps, total, rows)
 
         watch = Watch(self.mdp, take, end - self.step, backup_work(chain.layout))
         watch.run(lambda: watch.mass_excess(self._latest), 1.0)
         if watch.left and len(total):
-            total += watch.left * self.vector
+            total[: len(self.vector)] += watch.left * self.vector
         if watch.left and len(history):
             self._repeat(history[self.step - begin :], 1.0, np.zeros(watch.left))
 
@@ -81,16 +88,10 @@ class Walk(Pass):
         self._parity = (self._parity + taken) & 1
         return taken, left
 
-    def visit(self, rule: Rule, steps: int, outputs: Outputs, budget: Budget) -> Budget | None:
-        """Take up to `steps` steps by the frontier. Gives what is left of the budget, if any."""
-        transitions, ahead = self.mdp.prepared.dynamics[0].transitions, self.step + steps
-        taken, left = self._visit(transitions, rule, range(self.step, ahead), outputs, budget)
-        self.step += taken
-        return left
-
     def _flow(self, rule: Rule, first: int, last: int, total: Floats, history: Floats) -> None:
         for (transitions, _), begin, end in self.mdp.prepared.stretches(first, last):
-            steps, outputs = end - begin, (total, history[begin - first : end - first])
+            steps = end - begin
+            outputs = total, self._splitting[begin:], history[begin - first : end - first]
             if self._should_pick(transitions, rule):
                 self._visit(transitions, rule, range(begin, end), (*outputs, False), Budget())
                 continue

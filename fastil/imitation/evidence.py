@@ -84,8 +84,9 @@ class Survey(Evidence):
     def labels(self) -> Floats:
         if self.chosen is not None or self._keep:
             return sums.tally(self.mdp, self._blocks(), self.expert, self._shares)
-        blocks = self._start_course().blocks_for(self.expert)
-        return sums.tally(self.mdp, blocks, self.expert, np.array([1 / self.n_steps]))
+        labels = self._start_course().tally(self.expert)
+        labels /= self.n_steps
+        return labels
 
     @lazy
     def value(self) -> float:

@@ -71,6 +71,7 @@ def detour_sweep(
     offset: Floats,
     scale: float,
     total: Floats,
+    splitting: Bytes,
     history: Floats,
     backward: bool,
     sign: float,
@@ -79,11 +80,11 @@ def detour_sweep(
 ) -> None:
     """`chain_sweep`, from `first_step`. Forward steps must not be tiled."""
     plan, layout, vectors, detours = borrow((plan, layout, vectors, detours))
-    offset, total, history = borrow((offset, total, history))
+    offset, total, splitting, history = borrow((offset, total, splitting, history))
     picks, usual, held = detours
     size, listed = len(held), np.empty(LISTED, np.int64)
-    outputs = total, history, backward, sign
-    unrecorded = total[:0], history[:0], backward, sign
+    outputs = total, splitting, history, backward, sign
+    unrecorded = total[:0], splitting, history[:0], backward, sign
     while True:
         turn, low, high = next_task(plan, worker)
         if turn < 0:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from fastil.kernels.arrange import Rows, arrange
-from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Indices, Integers, padded
+from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Indices, Integers, padded
 from fastil.kernels.bundles import TOGETHER
 from fastil.kernels.compiler import helper_by_type, kernel_by_type
 from fastil.kernels.layout import Layout, product, work_of
@@ -132,6 +132,7 @@ def flow_sweep(
     first_step: int,
     steps: int,
     total: Floats,
+    splitting: Bytes,
     history: Floats,
 ) -> None:
     """Move a distribution on in place, by `steps` steps, in `steps + 1` turns.
@@ -140,7 +141,7 @@ def flow_sweep(
     first turn only splits, and the last only collects.
     """
     plan, layout, parts, rule, history = borrow((plan, layout, parts, rule, history))
-    ways, vectors, total = borrow((ways, vectors, total))
+    ways, vectors, total, splitting = borrow((ways, vectors, total, splitting))
     size, held = vectors.shape[1] - 2 * MARGIN, turn_buffers(vectors, parity)[0] + MARGIN
     is_noted = len(total) + len(history) > 0
     while True:
@@ -157,4 +158,4 @@ def flow_sweep(
             if turn < steps:
                 _split(ways, mass, rule, moment, state, parts, target)
         if turn < steps:
-            note(vectors, held, low, high, (total, history, False, 1.0), turn)
+            note(vectors, held, low, high, (total, splitting, history, False, 1.0), turn)

@@ -28,14 +28,15 @@ from fastil.kernels.primitives import (
 )
 from fastil.kernels.schedule import next_task
 from fastil.kernels.sweeps import turn_buffers
+from fastil.kernels.totals import split_total
 
 # With more entries than this, rows are seldom in cache.
 _CACHED_ENTRIES = 1 << 19
 # While mass dies out, steps may cost this share of the budget more than the other route's.
 _EXCESS_SHARE = 1 / 16
 _TAKEN, _VISITS_LEFT = range(2)
-# A total, a history, and whether that is all 0 so far.
-Outputs = tuple[Floats, Floats, bool]
+# A total, the actions that split it, a history, and whether that is all 0 so far.
+Outputs = tuple[Floats, Bytes, Floats, bool]
 
 
 class Budget(NamedTuple):
@@ -110,6 +111,7 @@ def _visit(
     parity: int,
     first_step: int,
     total: Floats,
+    splitting: Bytes,
     history: Floats,
     is_blank: bool,
     marks: Bytes,
@@ -139,6 +141,7 @@ def _visit(
                 visits += _empty_slice(
                     picks, step, piece * WIDTH, vectors, source, target, marks, then, n_states
                 )
+        split_total(total, splitting, turn, 0, picks.costs.shape[2] // WIDTH)
         left = index_at(meter, _VISITS_LEFT) - visits - idle
         put(meter, _VISITS_LEFT, -1 if _is_losing(budget, visits, vectors, target) else left)
         put(meter, _TAKEN, turn + 1)

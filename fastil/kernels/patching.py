@@ -146,6 +146,7 @@ def patched_sweep(
     offset: Floats,
     scale: float,
     total: Floats,
+    splitting: Bytes,
     history: Floats,
     backward: bool,
     sign: float,
@@ -157,7 +158,7 @@ def patched_sweep(
     The chain must be that of the step before `first_step`, or of that step if there is none before.
     """
     plan, layout, vectors, patches = borrow((plan, layout, vectors, patches))
-    offset, total, history = borrow((offset, total, history))
+    offset, total, splitting, history = borrow((offset, total, splitting, history))
     actions = patches.actions
     horizon, size = actions.shape
     changed = np.empty(LISTED, np.int64)
@@ -175,5 +176,5 @@ def patched_sweep(
                 first, count = list_changes(actions, now, before, first, end, changed)
                 _patch_all(patches, now, before, changed, count, layout.weights, offset)
         if backward or turn & 1:
-            outputs = total, history, backward, sign
+            outputs = total, splitting, history, backward, sign
             chain_step(taken, low, high, layout, vectors, parity, offset, scale, outputs)

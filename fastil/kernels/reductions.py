@@ -52,7 +52,7 @@ def tally_actions(
     """out(a, s) += Σ_t scale_t d_t(s) π_t(a|s). Steps are rows, and items are slices.
 
     `out` has one table for the sum, or one for each row. What is in it is ignored if it `is_new`.
-    An empty `scale` is all ones, and its last item serves any later rows.
+    An empty `scale` is all ones.
     """
     plan, rule = borrow((plan, rule))
     tables, n_actions, size = out.shape
@@ -62,7 +62,7 @@ def tally_actions(
             return
         table, is_first = min(row, tables - 1) * n_actions * size, is_new and row < tables
         moment = moment_of(rule, first + row, size)
-        factor = number_at(scale, min(row, len(scale) - 1)) if len(scale) else 1.0
+        factor = number_at(scale, row) if len(scale) else 1.0
         for state in range(low * WIDTH, high * WIDTH, WIDTH):
             mass = factor * load(rows, row * size + state)
             if not (is_first or nonzero_lanes(mass)):

@@ -199,7 +199,7 @@ def _change_at(rule: Rule, step: int, latest: int) -> int:
     found, length = -1 if is_same else latest, actions.shape[2]
     for member in range(len(actions)):
         here = (member * actions.shape[1] + step) * length
-        for begin, end in (latest, length), (np.int64(0), latest):
+        for begin, end in (latest, length), (0, latest):
             if found < 0 and weights[row, 1 + member]:
                 found = _first_change(actions, here, length, begin, end)
     return found

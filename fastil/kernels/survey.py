@@ -49,7 +49,8 @@ def survey_chain(
     plan, visits = np.array((0, horizon, size // WIDTH, 0)), model[2]
     # Literals would compile the sweep a second time.
     zero, backward = np.int64(0), np.bool_(False)
-    _sweep(plan, zero, chain, vectors, zero, visits[:0], 1.0, visits, history, backward, 1.0)  # type: ignore[arg-type]
+    outputs = visits, np.empty((0, 0), np.uint8), history, backward, 1.0
+    _sweep(plan, zero, chain, vectors, zero, visits[:0], 1.0, *outputs)  # type: ignore[arg-type]
     last, value = (horizon & 1) * vectors.shape[1] + MARGIN, spread(0.0)
     for state in range(0, size, WIDTH):
         value = multiply_add(load(vectors, last + state), load(model, size + state), value)

@@ -4,7 +4,7 @@ Each keeps its vector in `vectors`, two buffers with margins that swap roles at 
 reads buffer `(parity + k) % 2`. Each can record the vector that a step reads, in `history`.
 """
 
-from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Integers
+from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Integers
 from fastil.kernels.compiler import helper, helper_by_type, kernel_by_type
 from fastil.kernels.layout import Layout, product
 from fastil.kernels.primitives import (
@@ -19,10 +19,11 @@ from fastil.kernels.pushes import Pushes, push_buckets
 from fastil.kernels.schedule import next_task
 from fastil.kernels.stencils import stencil_of, stencil_product
 from fastil.kernels.streams import record
+from fastil.kernels.totals import split_total
 
 Matrix = Layout | Pushes
-# A total, a history, whether that is filled backward, and the sign that applies to it.
-Outputs = tuple[Floats, Floats, bool, float]
+# A total, the actions that split it, a history, whether that is filled backward, and its sign.
+Outputs = tuple[Floats, Bytes, Floats, bool, float]
 
 
 @helper
@@ -35,10 +36,12 @@ def turn_buffers(vectors: Floats, turn: int) -> tuple[int, int]:
 @helper
 def note(vectors: Floats, base: int, low: int, high: int, outputs: Outputs, row: int) -> None:
     """Add some slices of the vector at `base` to the total, and list them in the history."""
-    total, history, _, sign = outputs
+    total, splitting, history, _, sign = outputs
     if len(total):
         for state in range(low * WIDTH, high * WIDTH, WIDTH):
             store(total, state, load(total, state) + load(vectors, base + state))
+        if len(splitting):
+            split_total(total, splitting, row, low, high)
     if len(history):
         record(history, row, sign, 0.0, vectors, base, low, high)
 
@@ -119,7 +122,7 @@ def chain_step(
     if len(offset) > size:
         offset = offset[len(offset) - (step + 1) * size :]
     low, high = _multiply(layout, low, high, vectors, source, target, offset, scale)
-    _, history, backward, _ = outputs
+    _, _, history, backward, _ = outputs
     row = len(history) - 1 - step if backward else step
     note(vectors, source + MARGIN, low, high, outputs, row)
 
@@ -134,6 +137,7 @@ def chain_sweep(
     offset: Floats,
     scale: float,
     total: Floats,
+    splitting: Bytes,
     history: Floats,
     backward: bool,
     sign: float,
@@ -144,10 +148,10 @@ def chain_sweep(
     may hold a vector for each step, and is then read from its end too.
     """
     plan, layout, vectors = borrow((plan, layout, vectors))
-    offset, total, history = borrow((offset, total, history))
+    offset, total, splitting, history = borrow((offset, total, splitting, history))
     while True:
         step, low, high = next_task(plan, worker)
         if step < 0:
             return
-        outputs = total, history, backward, sign
+        outputs = total, splitting, history, backward, sign
         chain_step(step, low, high, layout, vectors, parity, offset, scale, outputs)

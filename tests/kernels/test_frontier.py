@@ -57,6 +57,8 @@ def test_any_route_can_take_over_at_any_step(seed, then, taken, monkeypatch):
     monkeypatch.setattr(courses, "UNCACHED_ITEMS", 10**9 * (seed % 3))
     monkeypatch.setattr(passes, "BLOCK_ITEMS", 1)
     monkeypatch.setattr(passes, "BLOCK_STEPS", 5)
+    monkeypatch.setattr(courses, "SPLIT_PAIRS", 0)
+    monkeypatch.setattr(courses, "SPLIT_SHARE", 2 * (seed % 4 == 1))
     other, other_table = case.policy("stochastic", 1)
     errors = dense.imitation_loss(case.twin, other_table, table)
     # Nothing may count on a new array's being clear.

@@ -40,10 +40,12 @@ def force_schedule(monkeypatch, name):
 
 @pytest.fixture(params=["apart", "bundled"])
 def form(request, monkeypatch):
-    """The second has every special form of a layout that the model allows."""
+    """The second has every special form of a layout that the model allows, and splits totals."""
     is_special = request.param == "bundled"
     monkeypatch.setattr(transitions, "BUNDLE_PADDING", NEVER * is_special)
     monkeypatch.setattr(many, "_collapsing_pays", lambda _: is_special)
+    monkeypatch.setattr(courses, "SPLIT_PAIRS", 0)
+    monkeypatch.setattr(courses, "SPLIT_SHARE", 2 * is_special)
     monkeypatch.setattr(stencils, "STENCIL_SHARE", -1 if is_special else 1)
     monkeypatch.setattr(transitions.Transitions, "is_dispersed", is_special)
 
@@ -55,8 +57,7 @@ def route(request, form, monkeypatch):
     monkeypatch.setattr(chains, "CHAIN_WORK", 0)
     monkeypatch.setattr(chains, "PATCHED_SHARE", 2 * (request.param == "patched chain"))
     monkeypatch.setattr(chains, "DETOUR_SHARE", 0.6)
-    monkeypatch.setattr(courses, "SUMMED_PAIRS", 0)
-    monkeypatch.setattr(courses, "BLOCK_STEPS", 2)
+    monkeypatch.setattr(courses, "FIRST_LOOK", 2)
     monkeypatch.setattr(passes, "BLOCK_ITEMS", 1)
     monkeypatch.setattr(passes, "BLOCK_STEPS", 3)
     monkeypatch.setattr(chains, "thinning_pays", lambda *_: request.param == "thin chain")
@@ -288,3 +289,16 @@ def test_many_policies_give_the_same_bits_a_tile_at_a_time(form, seed, monkeypat
         found.append(il.evaluate_many(case.mdp, policies))
         np.testing.assert_array_equal(found[-1], found[0])
     assert_close(found[0], [dense.evaluate(case.twin, table) for table in tables])
+
+
+@pytest.mark.parametrize("n_states", [1, 16, 63, 64, 65, 130, 1000])
+def test_a_change_in_any_one_state_ends_a_steady_range(n_states):
+    rng = np.random.default_rng(n_states)
+    for _ in range(200):
+        steps = np.sort(rng.choice(np.arange(1, 30), 3, replace=False))
+        changes = np.zeros((30, n_states), int)
+        changes[steps, rng.integers(n_states, size=3)] = 1
+        cuts = [0, *steps, 30]
+        longest = np.diff(cuts).argmax()
+        rule = il.Policy.from_actions(changes.cumsum(axis=0)).rule
+        assert steady_steps(rule, 30) == (cuts[longest], cuts[longest + 1])

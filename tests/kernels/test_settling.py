@@ -10,7 +10,7 @@ from scipy import sparse
 import fastil as il
 from fastil.exact import chains, courses, descent, passes, settling
 from tests.kernels.test_paths import SCHEDULES, force_schedule
-from tests.oracles import dense
+from tests.oracles import dense, learners
 from tests.oracles.cases import assert_close, random_case
 
 WORKS = "evaluate", "average_distribution", "state_distributions", "state_values"
@@ -218,7 +218,7 @@ def test_a_large_random_model_settles_by_default_and_agrees_with_scipy(skipped):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_patched_policy_settles_where_it_is_steady(seed, steady, eager, monkeypatch):
     monkeypatch.setattr(chains, "PATCHED_SHARE", 2)
-    monkeypatch.setattr(courses, "SUMMED_PAIRS", 0)
+    monkeypatch.setattr(courses, "SPLIT_PAIRS", 0)
     case = mixing_case(seed, n_actions=3, horizon=300, forbid=None)
     taught = case.policy("varying deterministic")[1].copy()
     taught[steady] = taught[steady.start]
@@ -227,8 +227,13 @@ def test_a_patched_policy_settles_where_it_is_steady(seed, steady, eager, monkey
         case.policy("stochastic"),
     )
     policy, table = il.StepMixture([expert, other], [0.25, 0.75]), (taught + 3 * table) / 4
-    for name in *WORKS, "occupancy":
+    for name in WORKS:
         eager.clear()
         assert_digits(getattr(il, name)(case.mdp, policy), getattr(dense, name)(case.twin, table))
         (left,) = eager
         assert left > 100
+    eager.clear()
+    labels = il.examples(case.mdp, expert, under=policy).labels
+    assert_digits(labels, learners.examples(case.twin, taught, table).labels)
+    (left,) = eager
+    assert left > 100
