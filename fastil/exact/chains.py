@@ -146,8 +146,10 @@ def chains_of(
     if steps < soonest or mdp.dynamics_vary:
         return []
     begin, end = (0, horizon) if rules.is_constant(rule) else steady_steps(rule, horizon)
+    # Steps already taken must not turn doubling off for the rest.
+    can_leap = not lists_steps and doubling_pays(mdp, rule, end - begin, forward)
     begin = max(begin, first)
-    if not lists_steps and doubling_pays(mdp, rule, end - begin, forward):
+    if can_leap and begin < end:
         return [Leap(begin, end, picks_of(mdp, transitions, rule))]
     # A short stretch does not repay a second kind of layout.
     is_long = end - begin >= max(1, steps // 3)

@@ -3,19 +3,19 @@
 from collections.abc import Iterator, Sequence
 
 from fastil.exact import stand_ins, sums
-from fastil.exact.chains import Stretch, chains_of
+from fastil.exact.chains import Stretch, chains_of, picks_of
 from fastil.exact.frontier import frontier_budget
 from fastil.exact.passes import block_steps
 from fastil.exact.settling import FIRST_LOOK
 from fastil.exact.walk import Walk
-from fastil.kernels.buffers import NO_ROW, NO_ROWS, Floats, empty, zeros
+from fastil.kernels.buffers import NO_BYTES, NO_ROW, NO_ROWS, Floats, empty, zeros
+from fastil.kernels.frontier import Budget, Notes, visit
 from fastil.kernels.patching import share_changed
+from fastil.kernels.picking import picking_work
 from fastil.kernels.rule import Rule, steady_steps, varies_by_bytes
 from fastil.kernels.streams import UNCACHED_ITEMS
-from fastil.kernels.totals import UNSPLIT
 from fastil.model import rules
 from fastil.model.mdp import MDP
-from fastil.support.lazy import lazy
 
 # Splitting a total pays from this many state-action pairs over all steps, while less than this
 # share of the states change their action at a step.
@@ -28,29 +28,31 @@ class Course(Walk):
 
     def __init__(self, mdp: MDP, rule: Rule) -> None:
         super().__init__(mdp)
-        self._rule = rule
+        self._rule, self._lists_steps = rule, True
+        self._budget: Budget | None = None
+        self._chains: Sequence[Stretch] | None = None
 
     def _set_out(self, lists_steps: bool) -> None:
         self._lists_steps = lists_steps
         self._budget = frontier_budget(self.mdp, self._rule, lists_steps)
 
-    @lazy
-    def _chains(self) -> Sequence[Stretch]:
-        """For the steps that the frontier has left."""
-        return chains_of(self.mdp, self._rule, True, self._lists_steps, self.step)
+    def _visit(self, steps: int, notes: Notes, budget: Budget) -> None:
+        transitions, ahead = self.mdp.prepared.dynamics[0].transitions, self.step + steps
+        picks, work = picks_of(self.mdp, transitions, self._rule), picking_work(transitions)
+        taken, self._budget = visit(
+            picks, self._vectors, self._parity, range(self.step, ahead), notes, work, budget
+        )
+        self.step, self._parity = self.step + taken, (self._parity + taken) & 1
 
     def _take(
         self, steps: int, total: Floats, history: Floats, may_settle: bool, is_blank: bool = False
     ) -> None:
         first, end = self.step, self.step + steps
         if self._budget:
-            transitions = self.mdp.prepared.dynamics[0].transitions
-            outputs = total, self._splitting[first:], history, is_blank
-            taken, self._budget = self._visit(
-                transitions, self._rule, range(first, end), outputs, self._budget
-            )
-            self.step += taken
+            self._visit(steps, (total, self._splitting[first:], history, is_blank), self._budget)
         if self.step < end:
+            if self._chains is None:
+                self._chains = chains_of(self.mdp, self._rule, True, self._lists_steps, self.step)
             rows = history[self.step - first :]
             self.follow(self._rule, end - self.step, total, rows, self._chains, may_settle)
 
@@ -98,13 +100,13 @@ class Course(Walk):
         rest = [(begin, False), (end - 1, True)] if end - begin > FIRST_LOOK else []
         for last, is_steady in *rest, (horizon, False):
             if last > self.step:
-                self._splitting = UNSPLIT if is_steady else actions
+                self._splitting = NO_BYTES if is_steady else actions
                 self._take(last - self.step, totals.ravel(), NO_ROWS, may_settle=is_steady)
         sums.add_actions(horizon - 1, totals[:1], NO_ROW, tallied, totals[None, 1:], is_new=False)
         return totals[1:]
 
     def tally(self, tallied: Rule) -> Floats:
-        """The table Σ_t d_t(s) π_t(a|s), where π is the `tallied` rule."""
+        """A new table, Σ_t d_t(s) π_t(a|s), where π is the `tallied` rule."""
         if rules.is_constant(tallied):
             return sums.tally(self.mdp, [(0, self.totals()[None])], tallied)
         can_split = rules.is_chosen(tallied) and varies_by_bytes(tallied, len(self.vector))

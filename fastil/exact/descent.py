@@ -10,14 +10,13 @@ from fastil.exact.chains import Chain, Leap, chains_of, legs, picks_of
 from fastil.exact.passes import BLOCK_ITEMS, Pass, block_steps
 from fastil.exact.settling import Drift, Watch, discounted_count, drift_of
 from fastil.kernels.backups import policy_backup, quality_backup
-from fastil.kernels.buffers import NO_ROW, NO_ROWS, Floats
+from fastil.kernels.buffers import NO_BYTES, NO_ROW, NO_ROWS, Floats
 from fastil.kernels.collapsing import mean_costs
 from fastil.kernels.doubling import leap
 from fastil.kernels.forms import Form, backup_work
 from fastil.kernels.picking import picked_backup
 from fastil.kernels.reductions import inner
 from fastil.kernels.rule import Rule, mixing_work
-from fastil.kernels.totals import UNSPLIT
 from fastil.kernels.transitions import Transitions
 from fastil.kernels.uses import Use
 from fastil.model.mdp import MDP
@@ -114,7 +113,7 @@ class Descent(Pass):
 
     def _descend(self, chain: Chain, offset: Floats, history: Floats, steps: int) -> None:
         last, self.step = self.step, self.step - steps
-        outputs = NO_ROW, UNSPLIT, history[self.step : last], True, self.mdp.prepared.sign
+        outputs = NO_ROW, NO_BYTES, history[self.step : last], True, self.mdp.prepared.sign
         self._along(chain, last - 1, steps, offset, self.mdp.discount, *outputs)
 
     def follow_to_start(self, rule: Rule, history: Floats = NO_ROWS) -> None:

@@ -6,7 +6,7 @@ often dwindle, as paths merge or end.
 
 from fastil.exact import chains
 from fastil.kernels.doubling import doubling_work
-from fastil.kernels.frontier import Budget
+from fastil.kernels.frontier import Budget, idle_visits
 from fastil.kernels.rule import Rule
 from fastil.kernels.thinning import thin_costs
 from fastil.model import rules
@@ -31,12 +31,13 @@ def frontier_budget(mdp: MDP, rule: Rule, lists_steps: bool) -> Budget | None:
         return None
     work, cost = thin_costs(transitions, entries, forward=True)
     in_all = cost + work * min(mdp.horizon, _UNSETTLED_STEPS)
-    starting = VISIT_WORK * mdp.prepared.n_starts
-    if starting > FIRST_SHARE * in_all:
+    n_starts = mdp.prepared.n_starts
+    if VISIT_WORK * n_starts > FIRST_SHARE * in_all:
         return None
     if not lists_steps and chains.doubling_pays(mdp, rule, mdp.horizon, forward=True):
         in_all = min(in_all, doubling_work(mdp.n_states, mdp.horizon))
-        # Doubling is then sure to serve, and is hard to beat.
-        if rules.is_constant(rule) and starting * mdp.horizon > in_all:
+        # Doubling is sure to serve a constant rule, so even lone states must be much quicker.
+        most = (2 * n_starts + idle_visits(transitions.slices)) * mdp.horizon
+        if rules.is_constant(rule) and 2 * VISIT_WORK * most > in_all:
             return None
     return Budget(in_all // VISIT_WORK, work // VISIT_WORK)

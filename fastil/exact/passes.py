@@ -65,8 +65,10 @@ class Pass:
     ) -> None:
         """A step takes `turns` turns. It `is_local` if a state touches only those it can reach."""
         transitions = self.mdp.prepared.dynamics_at(begin).transitions
-        work = picking_work(transitions) if isinstance(matrix, Picks) else backup_work(matrix)
-        items, work = transitions.slices, work // turns
+        if isinstance(matrix, Picks):
+            items, work = 1 if self._is_forward else transitions.slices, picking_work(transitions)
+        else:
+            items, work = transitions.slices, backup_work(matrix) // turns
         arguments = matrix, self._vectors, self._parity, *others
         reach = transitions.slice_reach if is_local and type(matrix) is not Pushes else items
         driver.run(kernel, arguments, items, work + extra_work, turns * steps, reach)

@@ -8,15 +8,12 @@ from fastil.exact.chains import Chain, Leap, Stretch, legs, picks_of
 from fastil.exact.passes import Pass
 from fastil.exact.settling import Watch
 from fastil.kernels import driver
-from fastil.kernels.buffers import MARGIN, NO_ROW, NO_ROWS, Floats, zeros
+from fastil.kernels.buffers import MARGIN, NO_BYTES, NO_ROW, NO_ROWS, Floats, zeros
 from fastil.kernels.doubling import leap
 from fastil.kernels.flows import flow_sweep
 from fastil.kernels.forms import backup_work
-from fastil.kernels.frontier import Budget, Outputs, visit
-from fastil.kernels.picking import picking_work
+from fastil.kernels.picking import picked_walk
 from fastil.kernels.rule import Rule, mixing_work
-from fastil.kernels.totals import UNSPLIT
-from fastil.kernels.transitions import Transitions
 from fastil.model.mdp import MDP
 
 
@@ -25,7 +22,7 @@ class Walk(Pass):
 
     _is_forward = True
     # The actions, at every step, by which a total is split. See `kernels.totals`.
-    _splitting = UNSPLIT
+    _splitting = NO_BYTES
 
     def __init__(self, mdp: MDP, distribution: Floats | None = None, step: int = 0) -> None:
         super().__init__(mdp, mdp.prepared.start if distribution is None else distribution, step)
@@ -80,20 +77,13 @@ class Walk(Pass):
         if watch.left and len(history):
             self._repeat(history[self.step - begin :], 1.0, np.zeros(watch.left))
 
-    def _visit(
-        self, transitions: Transitions, rule: Rule, steps: range, outputs: Outputs, budget: Budget
-    ) -> tuple[int, Budget | None]:
-        picks, work = picks_of(self.mdp, transitions, rule), picking_work(transitions)
-        taken, left = visit(picks, self._vectors, self._parity, steps, outputs, work, budget)
-        self._parity = (self._parity + taken) & 1
-        return taken, left
-
     def _flow(self, rule: Rule, first: int, last: int, total: Floats, history: Floats) -> None:
         for (transitions, _), begin, end in self.mdp.prepared.stretches(first, last):
             steps = end - begin
             outputs = total, self._splitting[begin:], history[begin - first : end - first]
             if self._should_pick(transitions, rule):
-                self._visit(transitions, rule, range(begin, end), (*outputs, False), Budget())
+                picks = picks_of(self.mdp, transitions, rule)
+                self._sweep(picked_walk, picks, begin, steps, begin, *outputs)
                 continue
             ways, layout, parts, work = transitions.flows
             work += mixing_work(rule, transitions.n_actions * transitions.size)

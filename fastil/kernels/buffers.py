@@ -33,6 +33,7 @@ NO_ROW: Floats = np.empty(0)
 NO_ROWS: Floats = np.empty((0, 0))
 NO_TABLES: Floats = np.empty((0, 0, 0))
 NO_SUPPORT: Support = np.empty((0, 0), np.uint16)
+NO_BYTES: Bytes = np.empty((0, 0), np.uint8)
 NO_ACTIONS: Bytes = np.empty((0, 0, 0), np.uint8)
 
 CACHE_LINE = 64

@@ -116,15 +116,7 @@ def detour_sweep(
                     )
                 elif stage == _PUSH:
                     row = picked_row(picks, step, state)
-                    push(
-                        picks.rows,
-                        row,
-                        number_at(held, state),
-                        vectors,
-                        target,
-                        picks.actions[:0],
-                        0,
-                    )
+                    push(picks.rows, row, number_at(held, state), vectors, target)
                 else:
                     put(held, state, number_at(vectors, read + state))
                     put(vectors, read + state, 0.0)

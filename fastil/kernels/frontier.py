@@ -11,16 +11,18 @@ import numpy as np
 from fastil.kernels import driver
 from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Integers, padded
 from fastil.kernels.compiler import helper, kernel
-from fastil.kernels.picking import Picks, count_states, picked_row, push, send_ahead
+from fastil.kernels.picking import Picks, picked_row
 from fastil.kernels.primitives import (
     borrow,
     count_bits,
     differing_bytes,
+    following,
     index_at,
     load,
     lowest_bit,
     nonzero_lanes,
     number_at,
+    pair_at,
     put,
     spread,
     store,
@@ -30,20 +32,23 @@ from fastil.kernels.schedule import next_task
 from fastil.kernels.sweeps import turn_buffers
 from fastil.kernels.totals import split_total
 
-# With more entries than this, rows are seldom in cache.
-_CACHED_ENTRIES = 1 << 19
 # While mass dies out, steps may cost this share of the budget more than the other route's.
 _EXCESS_SHARE = 1 / 16
 _TAKEN, _VISITS_LEFT = range(2)
 # A total, the actions that split it, a history, and whether that is all 0 so far.
-Outputs = tuple[Floats, Bytes, Floats, bool]
+Notes = tuple[Floats, Bytes, Floats, bool]
 
 
 class Budget(NamedTuple):
     """What another route would cost, in visits to states. Steps stop once it looks cheaper."""
 
-    in_all: int = 2**62
-    per_step: int = 2**62
+    in_all: int
+    per_step: int
+
+
+def idle_visits(slices: int) -> int:
+    """What a step costs even if there is no mass."""
+    return 8 + slices // 64
 
 
 @helper
@@ -74,20 +79,23 @@ def _empty_slice(
     target: int,
     marks: Bytes,
     marked: int,
-    n_states: int,
-) -> int:
-    """Push the mass out of a slice. Gives the number of states that had any."""
+) -> tuple[int, int]:
+    """Push the mass out of a slice. Gives the number of states that had any, and their entries."""
+    starts, successors, probabilities, _, _ = picks.rows
     lanes = nonzero_lanes(load(vectors, source + first))
-    count = count_bits(lanes)
-    looks_ahead = 4 * count > 3 * WIDTH and len(picks.rows.inputs) > _CACHED_ENTRIES
+    count, entries = count_bits(lanes), 0
     while lanes:
         state, lanes = first + lowest_bit(lanes), lanes & (lanes - 1)
-        if looks_ahead:
-            send_ahead(picks, step, state, n_states)
-        row, mass = picked_row(picks, step, state), number_at(vectors, source + state)
-        push(picks.rows, row, mass, vectors, target, marks, marked)
+        entry, end = pair_at(starts, picked_row(picks, step, state))
+        mass, entries = number_at(vectors, source + state), entries + end - entry
+        while entry < end:
+            successor = index_at(successors, entry)
+            arriving = mass * number_at(probabilities, entry)
+            put(vectors, target + successor, number_at(vectors, target + successor) + arriving)
+            put(marks, marked + successor // WIDTH, 1)
+            entry = following(entry)
     store(vectors, source + first, spread(0.0))
-    return int(count)
+    return count, entries
 
 
 @helper
@@ -98,6 +106,7 @@ def _is_losing(budget: Budget, visits: int, vectors: Floats, base: int) -> bool:
     occupied = 0
     for state in range(0, vectors.shape[1] - 2 * MARGIN, WIDTH):
         occupied += count_bits(nonzero_lanes(load(vectors, base + state)))
+    # Falling by d a step, an excess e adds up to e² / 2d.
     excess = float(occupied - budget.per_step)
     return excess > 0 and excess * excess > 2 * (visits - occupied) * _EXCESS_SHARE * budget.in_all
 
@@ -120,7 +129,7 @@ def _visit(
     meter: Integers,
 ) -> None:
     plan, picks, vectors, total, history = borrow((plan, picks, vectors, total, history))
-    marks, n_states, length = borrow(marks), count_states(picks), marks.shape[1]
+    marks, length = borrow(marks), marks.shape[1]
     while True:
         turn, _, _ = next_task(plan, worker)
         if turn < 0 or index_at(meter, _VISITS_LEFT) < 0:
@@ -131,18 +140,20 @@ def _visit(
             _begin(vectors, source, target, marks)
         for state in range(0 if is_blank or not len(history) else history.shape[1]):
             put(history, turn * history.shape[1] + state, 0.0)
-        step, visits = first_step + turn, 0
+        step, visits, quarters = first_step + turn, 0, 0
         for block in range(0, length, WIDTH):
             pieces = differing_bytes(marks, now + block, 2 * length)
             while pieces:
                 piece, pieces = block + lowest_bit(pieces), pieces & (pieces - 1)
                 put(marks, now + piece, 0)
                 _note(vectors, source, piece * WIDTH, total, history, turn)
-                visits += _empty_slice(
-                    picks, step, piece * WIDTH, vectors, source, target, marks, then, n_states
+                count, entries = _empty_slice(
+                    picks, step, piece * WIDTH, vectors, source, target, marks, then
                 )
+                # A lone state costs more than the usual visit, and so does a long row.
+                visits, quarters = visits + count, quarters + 4 + 2 * count + entries
         split_total(total, splitting, turn, 0, picks.costs.shape[2] // WIDTH)
-        left = index_at(meter, _VISITS_LEFT) - visits - idle
+        left = index_at(meter, _VISITS_LEFT) - quarters // 4 - idle
         put(meter, _VISITS_LEFT, -1 if _is_losing(budget, visits, vectors, target) else left)
         put(meter, _TAKEN, turn + 1)
 
@@ -152,7 +163,7 @@ def visit(
     vectors: Floats,
     parity: int,
     steps: range,
-    outputs: Outputs,
+    notes: Notes,
     work: int,
     budget: Budget,
 ) -> tuple[int, Budget | None]:
@@ -165,9 +176,8 @@ def visit(
         np.zeros((3, padded(slices)), np.uint8),
         np.array((0, budget.in_all), np.int64),
     )
-    # What a step costs even if there is no mass.
-    idle = 8 + slices // 64
-    arguments = picks, vectors, parity, steps.start, *outputs, marks, budget, idle, meter
+    idle = idle_visits(slices)
+    arguments = picks, vectors, parity, steps.start, *notes, marks, budget, idle, meter
     driver.run(_visit, arguments, 1, work, min(len(steps), 1 + budget.in_all // idle))
     taken, left = meter.tolist()
     return taken, None if left < 0 else Budget(left, budget.per_step)

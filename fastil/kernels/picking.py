@@ -1,7 +1,7 @@
 """Steps under a deterministic policy that read its rows of the model, one state at a time.
 
 This needs no layout, and its cost does not grow with the number of actions. Buffers are as in
-`sweeps`. See `frontier` for the steps forward.
+`sweeps`.
 """
 
 from typing import NamedTuple
@@ -17,9 +17,11 @@ from fastil.kernels.primitives import (
     number_at,
     pair_at,
     put,
+    spread,
+    store,
 )
 from fastil.kernels.schedule import next_task
-from fastil.kernels.sweeps import list_values, turn_buffers
+from fastil.kernels.sweeps import list_values, note, turn_buffers
 from fastil.kernels.transitions import Transitions
 
 # A step this cheap is not worth compiling other kernels for.
@@ -79,31 +81,18 @@ def picked_value(
 
 
 @helper
-def push(
-    rows: Rows, row: int, mass: float, vectors: Floats, base: int, marks: Bytes, marked: int
-) -> None:
-    """Add a row, times `mass`, to the distribution at `base`.
-
-    If there are `marks`, those from `marked` on get a 1 for each slice that is reached.
-    """
+def push(rows: Rows, row: int, mass: float, vectors: Floats, base: int) -> None:
+    """Add a row, times `mass`, to the distribution at `base`."""
     entry, end = pair_at(rows.starts, row)
     while entry < end:
-        successor = index_at(rows.inputs, entry)
-        arriving = mass * number_at(rows.values, entry)
-        put(vectors, base + successor, number_at(vectors, base + successor) + arriving)
-        if len(marks):
-            put(marks, marked + successor // WIDTH, 1)
+        place = base + index_at(rows.inputs, entry)
+        put(vectors, place, number_at(vectors, place) + mass * number_at(rows.values, entry))
         entry = following(entry)
 
 
 @helper
-def count_states(picks: Picks) -> int:
+def _n_states(picks: Picks) -> int:
     return int((len(picks.rows.starts) - 1) // picks.costs.shape[1])
-
-
-@helper
-def send_ahead(picks: Picks, step: int, state: int, n_states: int) -> None:
-    send_for(picks.rows, picked_row(picks, step, min(state + ROWS_AHEAD, n_states - 1)))
 
 
 @kernel
@@ -120,14 +109,45 @@ def picked_backup(
 ) -> None:
     """As `policy_backup`."""
     plan, picks, vectors, history = borrow((plan, picks, vectors, history))
-    n_states = count_states(picks)
+    n_states = _n_states(picks)
     while True:
         turn, low, high = next_task(plan, worker)
         if turn < 0:
             return
         step, (source, target) = last_step - turn, turn_buffers(vectors, parity + turn)
         for state in range(low * WIDTH, min(high * WIDTH, n_states)):
-            send_ahead(picks, step, state, n_states)
+            send_for(picks.rows, picked_row(picks, step, min(state + ROWS_AHEAD, n_states - 1)))
             value = picked_value(picks, step, state, vectors, source + MARGIN, discount)
             put(vectors, target + state, value)
         list_values(vectors, source, low, high, history, sign, turn)
+
+
+@kernel
+def picked_walk(
+    plan: Integers,
+    worker: int,
+    picks: Picks,
+    vectors: Floats,
+    parity: int,
+    first_step: int,
+    total: Floats,
+    splitting: Bytes,
+    history: Floats,
+) -> None:
+    """Move a distribution on. There is one item, since a state's mass may go anywhere."""
+    plan, picks, vectors, total, history = borrow((plan, picks, vectors, total, history))
+    n_states, size = _n_states(picks), picks.costs.shape[2]
+    outputs = total, borrow(splitting), history, False, 1.0
+    while True:
+        turn, _, _ = next_task(plan, worker)
+        if turn < 0:
+            return
+        step, (source, target) = first_step + turn, turn_buffers(vectors, parity + turn)
+        note(vectors, source + MARGIN, 0, size // WIDTH, outputs, turn)
+        for state in range(0, size, WIDTH):
+            store(vectors, target + state, spread(0.0))
+        for state in range(n_states):
+            mass = number_at(vectors, source + MARGIN + state)
+            if mass:
+                send_for(picks.rows, picked_row(picks, step, min(state + ROWS_AHEAD, n_states - 1)))
+                push(picks.rows, picked_row(picks, step, state), mass, vectors, target)

@@ -128,8 +128,9 @@ def table_at(rule: Rule, step: int, n_actions: int, size: int) -> Floats:
 
 
 def varies_by_bytes(rule: Rule, size: int) -> bool:
-    """Whether only one member's actions, of a byte each, change with the step."""
-    return len(rule.weights) == 1 and rule.actions.shape[::2] == (1, size)
+    """Whether the rule varies, and only in its one member's actions, of a byte each."""
+    members, steps, length = rule.actions.shape
+    return len(rule.weights) == 1 and members == 1 and steps > 1 and length == size
 
 
 @kernel

@@ -4,8 +4,6 @@ A `total` starts with a running sum for each state. To be split, it goes on with
 table, into which a state's sum moves whenever that policy is about to change its action there.
 """
 
-import numpy as np
-
 from fastil.kernels.buffers import WIDTH, Bytes, Floats
 from fastil.kernels.compiler import subroutine
 from fastil.kernels.primitives import (
@@ -16,8 +14,6 @@ from fastil.kernels.primitives import (
     prefetch,
     put,
 )
-
-UNSPLIT: Bytes = np.empty((0, 0), np.uint8)
 
 
 @subroutine

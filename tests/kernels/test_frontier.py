@@ -9,6 +9,7 @@ from scipy import sparse
 import fastil as il
 from fastil.exact import chains, courses, passes, walk
 from fastil.kernels import driver, frontier
+from fastil.kernels.doubling import leap
 from fastil.kernels.frontier import Budget
 from tests.oracles import dense
 from tests.oracles.cases import assert_close, random_case
@@ -24,7 +25,7 @@ def taken(monkeypatch):
         counts.append(count)
         return count, left
 
-    monkeypatch.setattr(walk, "visit", visit)
+    monkeypatch.setattr(courses, "visit", visit)
     return counts
 
 
@@ -64,7 +65,9 @@ def test_any_route_can_take_over_at_any_step(seed, then, taken, monkeypatch):
     # Nothing may count on a new array's being clear.
     monkeypatch.setattr(courses, "empty", lambda *shape: np.full(shape, np.nan))
     for visits in 0, 30, 100, 400, 10**9:
-        monkeypatch.setattr(courses, "frontier_budget", mock.Mock(return_value=Budget(visits)))
+        monkeypatch.setattr(
+            courses, "frontier_budget", mock.Mock(return_value=Budget(visits, 10**9))
+        )
         assert_close(il.imitation_loss(case.mdp, other, policy), errors)
         for name in "average_distribution", "occupancy", "state_distributions":
             found, expected = getattr(il, name)(case.mdp, policy), getattr(dense, name)
@@ -84,7 +87,7 @@ def test_a_visit_goes_on_from_one_chunk_to_the_next(taken, monkeypatch):
 def test_blocks_of_steps_share_one_budget(taken, monkeypatch):
     monkeypatch.setattr(passes, "BLOCK_ITEMS", 1)
     # A step costs 9, and the last one may overdraw.
-    monkeypatch.setattr(courses, "frontier_budget", lambda *_: Budget(9 * 20))
+    monkeypatch.setattr(courses, "frontier_budget", lambda *_: Budget(9 * 20, 10**9))
     mdp = certain(np.roll(np.arange(100), -1).repeat(2).reshape(100, 2), start=0, horizon=50)
     other = il.Policy.from_actions((np.arange(100) % 3 == 0).astype(int))
     assert (il.imitation_loss(mdp, other, first_action(mdp)) == (np.arange(50) % 3 == 0)).all()
@@ -120,3 +123,68 @@ def test_a_long_horizon_still_settles(taken):
     found = il.average_distribution(mdp, first_action(mdp))
     assert_close(found[:3], [0.5 + 5e-10, 0.5 - 5e-10, 0])
     assert 0 < taken[0] < 10**5
+
+
+def wanderer(actions, successors, start=0):
+    """The states that a deterministic policy visits, step by step."""
+    states = [start]
+    for row in actions[:-1]:
+        states.append(successors[states[-1], row[states[-1]]])
+    return np.array(states)
+
+
+def test_a_stationary_policy_is_handed_to_a_thin_chain(taken, monkeypatch):
+    monkeypatch.setattr(chains, "thinning_pays", lambda *_: True)
+    monkeypatch.setattr(courses, "frontier_budget", lambda *_: Budget(2000, 10**9))
+    mdp = certain((np.arange(2000)[:, None] + [1, 2]) % 2000, start=0, horizon=1000)
+    found = il.state_distributions(mdp, first_action(mdp))
+    np.testing.assert_array_equal(found, np.eye(1000, 2000))
+    assert 100 < taken[0] < 500
+    (chain,) = chains.chains_of(mdp, first_action(mdp).rule, True, first=taken[0])
+    assert (chain.begin, chain.end, chain.changes) == (taken[0], 1000, None)
+
+
+@pytest.mark.parametrize("handed_at", [1, 60, 169, 170, 190])
+def test_what_is_left_of_a_steady_range_is_still_doubled(handed_at, taken, monkeypatch):
+    leaps, rng = mock.Mock(wraps=leap), np.random.default_rng(0)
+    monkeypatch.setattr(walk, "leap", leaps)
+    monkeypatch.setattr(courses, "frontier_budget", lambda *_: Budget(9 * handed_at - 1, 10**9))
+    successors, actions = rng.integers(300, size=(300, 3)), rng.integers(3, size=(200, 300))
+    actions[:170] = actions[0]
+    mdp, policy = certain(successors, start=0, horizon=200), il.Policy.from_actions(actions)
+    visits = np.bincount(wanderer(actions, successors), minlength=300)
+    np.testing.assert_array_equal(il.average_distribution(mdp, policy), visits / 200)
+    assert taken[0] == handed_at
+    doubled = [step for call in leaps.call_args_list for step in range(*call.args[1:3])]
+    assert doubled == list(range(handed_at, 170))
+
+
+@pytest.mark.parametrize("n_actions", [3, 300])
+def test_an_experts_visits_are_counted_by_action(n_actions, taken):
+    rng = np.random.default_rng(1)
+    successors = rng.integers(400, size=(400, n_actions))
+    changes = rng.integers(n_actions, size=(120, 400)) * (rng.random((120, 400)) < 0.1)
+    changes[30:70] = 0
+    actions = changes.cumsum(axis=0) % n_actions
+    states, expected = wanderer(actions, successors), np.zeros(successors.shape)
+    np.add.at(expected, (states, actions[np.arange(120), states]), 1)
+    mdp = certain(successors, start=0, horizon=120)
+    np.testing.assert_array_equal(il.occupancy(mdp, il.Policy.from_actions(actions)), expected)
+    assert sum(taken) == 120
+
+
+def test_dynamics_that_vary_are_followed():
+    rings = [sparse.eye_array(300, format="csr")[np.roll(range(300), -by)] for by in (1, 2)]
+    mdp = il.MDP(il.PerStep(rings * 10), cost=np.ones((300, 1)), start=0, horizon=20)
+    expected = np.eye(300)[3 * np.arange(20) // 2]
+    np.testing.assert_array_equal(il.state_distributions(mdp, first_action(mdp)), expected)
+
+
+def test_long_rows_use_up_the_budget_sooner(taken, monkeypatch):
+    monkeypatch.setattr(courses, "frontier_budget", lambda *_: Budget(10_000, 10**9))
+    start = np.r_[np.full(64, 1 / 64), np.zeros(936)]
+    for core in np.eye(64), np.full((64, 64), 1 / 64):
+        matrix = sparse.block_diag([sparse.csr_array(core), sparse.eye_array(936)], format="csr")
+        mdp = il.MDP(matrix, cost=np.ones((1000, 1)), start=start, horizon=500)
+        assert_close(il.average_distribution(mdp, first_action(mdp)), start)
+    assert taken[0] > 10 * taken[1]

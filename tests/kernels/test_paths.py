@@ -302,3 +302,11 @@ def test_a_change_in_any_one_state_ends_a_steady_range(n_states):
         longest = np.diff(cuts).argmax()
         rule = il.Policy.from_actions(changes.cumsum(axis=0)).rule
         assert steady_steps(rule, 30) == (cuts[longest], cuts[longest + 1])
+
+
+def test_tiles_of_many_policies_trail_by_a_grids_row():
+    mdp = il.problems.gridworld(size=40, horizon=30).mdp
+    mdp = mdp.replace(start=np.full(mdp.n_states, 1 / mdp.n_states))
+    tables = np.random.default_rng(0).dirichlet(np.ones(4), (6, mdp.n_states))
+    expected = [il.evaluate(mdp, il.Policy.from_probabilities(table)) for table in tables]
+    assert_close(il.evaluate_many(mdp, tables), expected)

@@ -237,3 +237,12 @@ def test_a_patched_policy_settles_where_it_is_steady(seed, steady, eager, monkey
     assert_digits(labels, learners.examples(case.twin, taught, table).labels)
     (left,) = eager
     assert left > 100
+
+
+def test_a_walk_in_several_blocks_skips_no_steps(eager, monkeypatch):
+    monkeypatch.setattr(passes, "BLOCK_STEPS", 150)
+    case = mixing_case(0, horizon=400)
+    (policy, table), (expert, taught) = case.policy("stochastic"), case.policy("stochastic", 1)
+    found = il.imitation_loss(case.mdp, policy, expert)
+    assert_digits(found, dense.imitation_loss(case.twin, table, taught))
+    assert not any(eager)
