@@ -13,9 +13,10 @@ import numpy as np
 from fastil.exact import stand_ins
 from fastil.exact.distributions import mean_over_members
 from fastil.kernels import driver
-from fastil.kernels.buffers import MARGIN, NO_ROWS, Floats, pad, padded, written_zeros, zeros
+from fastil.kernels.buffers import MARGIN, NO_ROWS, Floats, pad, padded, zeros
 from fastil.kernels.collapsing import collapse
 from fastil.kernels.counts import Move, count_sweep
+from fastil.kernels.pages import paged
 from fastil.kernels.rule import Rule, table_at
 from fastil.model import inputs, rules
 from fastil.model.mdp import MDP
@@ -62,8 +63,8 @@ def _count(
     ensure_room(
         (4 if averaging else 2, mdp.n_states, width), "One distribution for each count", advice
     )
-    mass = written_zeros(2, MARGIN + mdp.n_states * width)
-    visits = written_zeros(*mass.shape) if averaging else NO_ROWS
+    mass = paged(zeros(2, MARGIN + mdp.n_states * width))
+    visits = paged(zeros(*mass.shape)) if averaging else NO_ROWS
     totals = zeros(2, MARGIN + prepared.dynamics[0].transitions.slices * width)
     mass[0, MARGIN::width] = mdp.start
     varies = (

@@ -10,6 +10,7 @@ from fastil.exact.settling import FIRST_LOOK
 from fastil.exact.walk import Walk
 from fastil.kernels.buffers import NO_BYTES, NO_ROW, NO_ROWS, Floats, empty, zeros
 from fastil.kernels.frontier import Budget, Notes, visit
+from fastil.kernels.pages import paged
 from fastil.kernels.patching import share_changed
 from fastil.kernels.picking import picking_work
 from fastil.kernels.rule import Rule, steady_steps, varies_by_bytes
@@ -67,7 +68,8 @@ class Course(Walk):
         self._set_out(lists_steps=width > 0)
         # The system clears large arrays anyway, and only where they are touched.
         is_blank = self._budget is not None and mdp.horizon * width >= UNCACHED_ITEMS
-        history = (zeros if is_blank else empty)(mdp.horizon, width) if width else NO_ROWS
+        shape = mdp.horizon, width
+        history = zeros(*shape) if is_blank else paged(empty(*shape)) if width else NO_ROWS
         total = NO_ROW if width else zeros(size)
         self._take(mdp.horizon, total, history, True, is_blank)
         return history if width else total

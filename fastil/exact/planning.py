@@ -15,6 +15,7 @@ from fastil.exact.settling import PLANNING_TOLERANCE
 from fastil.kernels.backups import best_backup, soft_backup
 from fastil.kernels.buffers import NO_ROWS, Bytes, Floats, empty
 from fastil.kernels.forms import backup_work
+from fastil.kernels.pages import paged
 from fastil.kernels.rule import Rule
 from fastil.kernels.shortlists import Shortlist
 from fastil.model import inputs, rules
@@ -92,7 +93,7 @@ def _plan_softly(mdp: MDP, descent: Descent, history: Floats, temperature: float
     prepared = mdp.prepared
     shape = mdp.horizon, *prepared.costs.shape[1:]
     ensure_room(shape, "solve's soft policy", "At temperature 0 the policy is far smaller.")
-    tables = empty(*shape)
+    tables = paged(empty(*shape))
     arguments = prepared.barred_costs, mdp.horizon, history, temperature, tables
     descent.back_up(soft_backup, *arguments, extra_work=_SOFT_WORK * tables[0].size)
     return of_tables(mdp, tables, is_stationary=False)
@@ -110,7 +111,7 @@ def solve(mdp: MDP, temperature: float = 0, keep_values: bool = True) -> Solutio
     values = NO_ROWS
     if keep_values:
         ensure_room((mdp.horizon + 1, mdp.n_states), "solve's values", "Pass keep_values=False.")
-        values = empty(mdp.horizon + 1, mdp.n_states)
+        values = paged(empty(mdp.horizon + 1, mdp.n_states))
     stand_in = None if temperature else stand_ins.for_every_state(mdp)
     descent = Descent(stand_in.mdp if stand_in else mdp)
     if temperature:

@@ -8,6 +8,7 @@ from fastil.exact import stand_ins, sums
 from fastil.exact.courses import Course
 from fastil.exact.descent import Descent
 from fastil.kernels.buffers import NO_ROWS, Floats, empty, zeros
+from fastil.kernels.pages import paged
 from fastil.kernels.rule import Rule
 from fastil.kernels.uses import Masses, Tally
 from fastil.model.mdp import MDP
@@ -39,7 +40,7 @@ def state_values(mdp: MDP, policy: Policy) -> Floats:
 def _values_of(mdp: MDP, rule: Rule) -> Floats:
     if stand_in := stand_ins.for_every_state(mdp, rule):
         return stand_in.restored(_values_of(stand_in.mdp, stand_in.copy(rule)), mdp.n_states)
-    values = empty(mdp.horizon + 1, mdp.n_states)
+    values = paged(empty(mdp.horizon + 1, mdp.n_states))
     descent = Descent(mdp)
     descent.follow_to_start(rule, values[1:])
     descent.write_values(values[0])

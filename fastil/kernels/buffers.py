@@ -40,7 +40,6 @@ CACHE_LINE = 64
 _WORTH_ALIGNING = 96
 _BATCH_ITEMS = 1 << 15
 _TINY_ITEMS = 512
-_PIECE = 1 << 23
 
 
 def padded(n_states: int) -> int:
@@ -71,15 +70,6 @@ def supply(*shape: int) -> Iterator[Floats]:
     size = math.prod(shape)
     count = 16 if size <= _TINY_ITEMS else min(4, 1 + _BATCH_ITEMS // size)
     return itertools.chain.from_iterable(empty(count, *shape) for _ in itertools.count())
-
-
-def written_zeros(*shape: int) -> Floats:
-    """`zeros` whose pages exist already, so that no kernel has to wait for gigabytes of them."""
-    array = empty(*shape)
-    flat = array.ravel()
-    for first in range(0, flat.size, _PIECE):
-        flat[first : first + _PIECE] = 0
-    return array
 
 
 def pad(array: NDArray[Any], dtype: DTypeLike = np.float64) -> NDArray[Any]:
