@@ -5,7 +5,7 @@ UV ?= uv
 OLDEST_PYTHON ?= 3.11
 NEWEST_PYTHON ?= 3.13
 
-.PHONY: demo test test-bounds test-generic bench dist-check clean
+.PHONY: demo test test-bounds bench dist-check clean
 
 demo: $(VENV)/has-gym
 	$(BIN)/fastil compare
@@ -16,14 +16,11 @@ test: $(VENV)/has-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n auto --maxprocesses 4
-	$(MAKE) -j2 test-bounds test-generic
+	$(MAKE) test-bounds
 
-# Both mostly compile, each for a cache of its own, so they can run side by side.
+# The kernels again, with bounds checking and for a processor with no wide vectors.
 test-bounds: $(VENV)/has-test
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q tests/kernels
-
-test-generic: $(VENV)/has-test
-	NUMBA_CPU_NAME=generic $(BIN)/pytest -q tests/kernels
+	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(BIN)/pytest -q -n auto --maxprocesses 4 tests/kernels
 
 bench: $(VENV)/has-bench
 	$(BIN)/pytest bench $(ARGS)

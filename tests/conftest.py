@@ -1,9 +1,13 @@
+import gc
 import os
 
 from hypothesis import HealthCheck, settings
 
 # The twins multiply many small matrices, and BLAS threads only spin against other test workers.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+# Compiling makes so many objects that collecting them often takes a tenth of its time.
+gc.set_threshold(100_000)
 
 # The same examples on every run. There is no deadline because a first call may compile kernels.
 settings.register_profile(

@@ -3,6 +3,7 @@
 The library is imported inside each command, so that `--help` waits for neither NumPy nor numba.
 """
 
+import gc
 import io
 import sys
 
@@ -28,6 +29,8 @@ def main() -> None:
       fastil compare
       fastil compare Taxi-v4
     """
+    # Importing and compiling make many objects, and collecting often takes a tenth of their time.
+    gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A pipe's code page may lack ε, or a letter of a state's name.
         sys.stdout.reconfigure(errors="backslashreplace")
