@@ -30,6 +30,11 @@ def block_steps(size: int) -> int:
     return max(BLOCK_STEPS, BLOCK_ITEMS // size)
 
 
+def reach_of(transitions: Transitions, matrix: Form | Pushes | Picks) -> int:
+    """In slices. Pushes go by whole buckets, and so cannot be tiled."""
+    return transitions.slices if type(matrix) is Pushes else transitions.slice_reach
+
+
 class Pass:
     _is_forward: bool
 
@@ -70,7 +75,7 @@ class Pass:
         else:
             items, work = transitions.slices, backup_work(matrix) // turns
         arguments = matrix, self._vectors, self._parity, *others
-        reach = transitions.slice_reach if is_local and type(matrix) is not Pushes else items
+        reach = reach_of(transitions, matrix) if is_local else items
         driver.run(kernel, arguments, items, work + extra_work, turns * steps, reach)
         self._parity = (self._parity + steps) & 1
 

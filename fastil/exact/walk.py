@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastil.exact.chains import Chain, Leap, Stretch, legs, picks_of
-from fastil.exact.passes import Pass
+from fastil.exact.passes import Pass, reach_of
 from fastil.exact.settling import Watch
 from fastil.kernels import driver
 from fastil.kernels.buffers import MARGIN, NO_BYTES, NO_ROW, NO_ROWS, Floats, zeros
@@ -85,12 +85,11 @@ class Walk(Pass):
                 picks = picks_of(self.mdp, transitions, rule)
                 self._sweep(picked_walk, picks, begin, steps, begin, *outputs)
                 continue
-            ways, layout, parts, work = transitions.flows
+            ways, matrix, parts, work = transitions.flows
             work += mixing_work(rule, transitions.n_actions * transitions.size)
             if self._parts.shape[1] != parts + 2 * MARGIN:
                 self._parts = zeros(2, parts + 2 * MARGIN)
-            vectors, reach = (self._parts, self._vectors, self._parity), transitions.slice_reach
-            arguments = layout, ways, *vectors, rule, begin, steps, *outputs
-            driver.run(
-                flow_sweep(type(ways)), arguments, transitions.slices, work, steps + 1, reach
-            )
+            vectors = self._parts, self._vectors, self._parity
+            arguments = matrix, ways, *vectors, rule, begin, steps, *outputs
+            kernel, reach = flow_sweep(type(matrix), type(ways)), reach_of(transitions, matrix)
+            driver.run(kernel, arguments, transitions.slices, work, steps + 1, reach)

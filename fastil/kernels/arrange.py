@@ -1,6 +1,6 @@
 """Turning compressed sparse rows into a `Layout`."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,6 +49,11 @@ class Rows(NamedTuple):
     ways: int = 1
     # If any are listed, only these rows count. Row −1 is empty.
     chosen: Indices = NO_INDICES
+
+
+def indices_of(matrix: Any) -> tuple[Indices, Indices]:
+    """A compressed SciPy matrix's starts and inputs."""
+    return matrix.indptr.astype(np.int32, copy=False), matrix.indices.astype(np.int32, copy=False)
 
 
 @helper

@@ -1,6 +1,6 @@
 """The recursion forward under any rule. Buffers are as in `sweeps`.
 
-A step splits each state's mass into *parts*, by action or by move, and a layout collects those.
+A step splits each state's mass into *parts*, by action or by move, and a matrix collects those.
 """
 
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from fastil.kernels.arrange import Rows, arrange
+from fastil.kernels.arrange import Rows, arrange, indices_of
 from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Indices, Integers, padded
 from fastil.kernels.bundles import TOGETHER
 from fastil.kernels.compiler import helper_by_type, kernel_by_type
@@ -25,12 +25,15 @@ from fastil.kernels.primitives import (
     spread,
     store,
 )
+from fastil.kernels.pushes import Pushes, list_pushes, push_buckets, push_work
 from fastil.kernels.rule import Moment, Rule, chance, first_choice, moment_of
 from fastil.kernels.schedule import next_task
-from fastil.kernels.sweeps import note, turn_buffers
+from fastil.kernels.sweeps import Matrix, note, turn_buffers
 
 # Splitting by move pays from this many entries for each move and four actions.
 SHARED_ENTRIES = 3
+# Gathering dispersed parts is slower than pushing them, once this many crowd a core's cache.
+PUSHED_PARTS = 50_000
 
 
 class Actions(NamedTuple):
@@ -40,31 +43,38 @@ class Actions(NamedTuple):
 
 class Flows(NamedTuple):
     ways: Actions | Moves
-    layout: Layout
+    matrix: Matrix
     parts: int  # How many there are, over all states.
     work: int
 
 
-def _flows(ways: Actions | Moves, by_arrival: Any, places: Indices, parts: int) -> Flows:
-    starts = by_arrival.indptr.astype(np.int32, copy=False)
-    layout = arrange(Rows(starts, places, by_arrival.data), parts)
+def _flows(
+    ways: Actions | Moves, matrix: Any, places: Indices, parts: int, is_dispersed: bool
+) -> Flows:
+    """The CSR `matrix` says where the parts at `places` go, a row for each."""
+    if is_dispersed and parts >= PUSHED_PARTS:
+        every = np.arange(len(places), dtype=np.int32)
+        rows = Rows(*indices_of(matrix), matrix.data, chosen=every)
+        pushes = list_pushes(rows, padded(matrix.shape[1]) // WIDTH, places)
+        return Flows(ways, pushes, parts, push_work(pushes) + 2 * parts)
+    by_arrival = matrix.tocsc()
+    starts, departures = indices_of(by_arrival)
+    layout = arrange(Rows(starts, places.take(departures), by_arrival.data), parts)
     return Flows(ways, layout, parts, work_of(layout) + 2 * parts)
 
 
-def flows_by_action(matrix: Any, pair_of_row: Indices) -> Flows:
+def flows_by_action(matrix: Any, pair_of_row: Indices, is_dispersed: bool) -> Flows:
     """The parts are a table over states and actions."""
-    (n_pairs, n_states), by_arrival = matrix.shape, matrix.tocsc()
+    n_pairs, n_states = matrix.shape
     ways = Actions(n_pairs // n_states, padded(n_states))
-    return _flows(
-        ways, by_arrival, pair_of_row.take(by_arrival.indices), ways.n_actions * ways.size
-    )
+    return _flows(ways, matrix, pair_of_row, ways.n_actions * ways.size, is_dispersed)
 
 
 def splitting_pays(moves: Moves) -> bool:
     return bool(TOGETHER * np.count_nonzero(moves.chances) >= SHARED_ENTRIES * moves.chances.size)
 
 
-def flows_by_move(moves: Moves, n_states: int) -> Flows:
+def flows_by_move(moves: Moves, n_states: int, is_dispersed: bool) -> Flows:
     """The parts are the mass that leaves by each move, and then all that stays."""
     (slices, count, _), lanes = moves.runs.shape, np.arange(WIDTH, dtype=np.int32)
     reached = np.empty((count + 1, slices, WIDTH), np.int32)
@@ -77,9 +87,10 @@ def flows_by_move(moves: Moves, n_states: int) -> Flows:
         reached[move, listed] = np.where(away[listed] >> lanes & 1, gathered, -1)
     reached[count] = np.arange(slices * WIDTH, dtype=np.int32).reshape(slices, WIDTH)
     places = np.flatnonzero((reached >= 0) & (reached < n_states)).astype(np.int32)
-    entries = np.ones(len(places)), (reached.take(places), places)
-    by_arrival = sparse.csr_array(entries, (n_states, reached.size))
-    return _flows(moves, by_arrival, by_arrival.indices.astype(np.int32, copy=False), reached.size)
+    starts = np.arange(len(places) + 1, dtype=np.int32)
+    entries = np.ones(len(places)), reached.take(places), starts
+    matrix = sparse.csr_array(entries, (len(places), n_states))
+    return _flows(moves, matrix, places, reached.size, is_dispersed)
 
 
 def _split_by_action(
@@ -119,11 +130,40 @@ def _split_by_move(
 _split = helper_by_type({Actions: _split_by_action, Moves: _split_by_move})
 
 
+def _as_given(
+    layout: Layout, low: int, high: int, parts: Floats, source: int, vectors: Floats, held: int
+) -> tuple[int, int]:
+    return low, high
+
+
+def _pulled(
+    layout: Layout, group: int, parts: Floats, source: int, vectors: Floats, place: int
+) -> Lanes:
+    return product(layout, group, parts, source)
+
+
+def _pushed(
+    pushes: Pushes, group: int, parts: Floats, source: int, vectors: Floats, place: int
+) -> Lanes:
+    return load(vectors, place)
+
+
+def _push(
+    pushes: Pushes, low: int, high: int, parts: Floats, source: int, vectors: Floats, held: int
+) -> tuple[int, int]:
+    return push_buckets(pushes, low, high, parts, source, vectors, held)
+
+
+# Pushes collect the mass of whole buckets first, and a layout that of each slice when it is needed.
+_collect = helper_by_type({Layout: _as_given, Pushes: _push})
+_arrived = helper_by_type({Layout: _pulled, Pushes: _pushed})
+
+
 @kernel_by_type
 def flow_sweep(
     plan: Integers,
     worker: int,
-    layout: Layout,
+    matrix: Matrix,
     ways: Actions | Moves,
     parts: Floats,
     vectors: Floats,
@@ -140,7 +180,7 @@ def flow_sweep(
     A turn collects the mass that arrives from the `parts`, then splits it for the next step. The
     first turn only splits, and the last only collects.
     """
-    plan, layout, parts, rule, history = borrow((plan, layout, parts, rule, history))
+    plan, matrix, parts, rule, history = borrow((plan, matrix, parts, rule, history))
     ways, vectors, total, splitting = borrow((ways, vectors, total, splitting))
     size, held = vectors.shape[1] - 2 * MARGIN, turn_buffers(vectors, parity)[0] + MARGIN
     is_noted = len(total) + len(history) > 0
@@ -150,9 +190,14 @@ def flow_sweep(
             return
         source, target = turn_buffers(parts, turn)
         moment = moment_of(rule, first_step + turn, size)
+        if turn:
+            low, high = _collect(matrix, low, high, parts, source, vectors, held)
         for group in range(low, high):
             state = group * WIDTH
-            mass = product(layout, group, parts, source) if turn else load(vectors, held + state)
+            if turn:
+                mass = _arrived(matrix, group, parts, source, vectors, held + state)
+            else:
+                mass = load(vectors, held + state)
             if is_noted or turn == steps:
                 store(vectors, held + state, mass)
             if turn < steps:

@@ -99,7 +99,7 @@ def _multiply_buckets(
     scale: float,
 ) -> tuple[int, int]:
     """Only distributions are pushed, and they have no offset or scale."""
-    return push_buckets(pushes, low, high, vectors, source, target)
+    return push_buckets(pushes, low, high, vectors, source, vectors, target)
 
 
 _multiply = helper_by_type({Layout: _multiply_groups, Pushes: _multiply_buckets})

@@ -80,7 +80,7 @@ def thin_chain(transitions: Transitions, actions: NDArray[Any], forward: bool) -
     chosen = np.add(transitions.first_rows, actions, dtype=np.int32)
     rows = transitions.rows._replace(chosen=chosen)
     if forward and transitions.is_dispersed:
-        return list_pushes(rows)
+        return list_pushes(rows, transitions.slices)
     if forward:
         starts = np.zeros(transitions.n_states + 2, np.int32)
         _count_arrivals(rows, starts)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from fastil.kernels import neighbourhoods
-from fastil.kernels.arrange import Rows, arrange, arrange_pattern
+from fastil.kernels.arrange import Rows, arrange, arrange_pattern, indices_of
 from fastil.kernels.buffers import WIDTH, Floats, Indices, Integers, padded
 from fastil.kernels.bundles import Bundle, bundle_actions, whole_fours
 from fastil.kernels.compiler import kernel
@@ -27,10 +27,6 @@ from fastil.support.lazy import lazy
 BUNDLE_PADDING = 3
 # Neighbouring weights that share a dump. Threads seldom write to the same one.
 _WEIGHTS_PER_DUMP = 4096
-
-
-def _rows(matrix: Any) -> tuple[Indices, Indices]:
-    return matrix.indptr.astype(np.int32, copy=False), matrix.indices.astype(np.int32, copy=False)
 
 
 @kernel
@@ -78,7 +74,7 @@ class Transitions:
 
     def __init__(self, matrix: Any, reach: int) -> None:
         self.matrix = matrix
-        self.starts, self.successors = _rows(matrix)
+        self.starts, self.successors = indices_of(matrix)
         self.probabilities: Floats = matrix.data
         self.rows = Rows(self.starts, self.successors, self.probabilities)
         self.n_states: int = matrix.shape[1]
@@ -129,7 +125,7 @@ class Transitions:
 
     @lazy
     def is_dispersed(self) -> bool:
-        """Whether mass goes far and wide, so that a thin chain should push it."""
+        """Whether mass goes far and wide, so that it should be pushed."""
         is_far = self.slice_reach * WIDTH >= neighbourhoods.DISPERSED_STATES
         return is_far and neighbourhoods.is_dispersed(self.graph)
 
@@ -174,8 +170,8 @@ class Transitions:
     @lazy
     def flows(self) -> Flows:
         if self.moves and splitting_pays(self.moves):
-            return flows_by_move(self.moves, self.n_states)
-        return flows_by_action(self.matrix, self._pair_of_row)
+            return flows_by_move(self.moves, self.n_states, self.is_dispersed)
+        return flows_by_action(self.matrix, self._pair_of_row, self.is_dispersed)
 
     @lazy
     def departures(self) -> tuple[Indices, Indices, Positions]:
@@ -198,7 +194,7 @@ class Transitions:
         transposed = sparse.csr_array((numbers, successors, starts), shape).tocsc()
         renumbered = np.empty_like(numbers)
         renumbered[transposed.data] = numbers
-        return *_rows(transposed), renumbered
+        return *indices_of(transposed), renumbered
 
     @lazy
     def arrival_places(self) -> Positions:

@@ -6,6 +6,8 @@ import pytest
 import fastil as il
 from fastil.kernels import factoring, flows
 from fastil.kernels.moves import Moves
+from fastil.kernels.pushes import Pushes
+from fastil.kernels.transitions import Transitions
 from tests.kernels.test_paths import (
     KINDS,
     answers,
@@ -45,7 +47,11 @@ def moves_case(seed, **fixed):
 def test_every_schedule_gives_the_twins_answer_and_the_same_bits(
     seed, ask, small_models_count, monkeypatch
 ):
+    is_pushed = seed % 3 == 1
+    monkeypatch.setattr(Transitions, "is_dispersed", is_pushed)
+    monkeypatch.setattr(flows, "PUSHED_PARTS", 0)
     for transitions in transitions_of(moves_case(seed).mdp):
+        assert isinstance(transitions.flows.matrix, Pushes) == is_pushed
         assert isinstance(transitions.backups, Moves)
         assert transitions.flows.ways is transitions.backups
     check_every_schedule(monkeypatch, seed, ask, moves_case)

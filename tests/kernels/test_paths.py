@@ -12,7 +12,7 @@ import fastil as il
 from fastil.exact import chains, courses, many, passes
 from fastil.imitation import surveying
 from fastil.imitation.examples import examples_from
-from fastil.kernels import driver, stencils, transitions
+from fastil.kernels import driver, flows, stencils, transitions
 from fastil.kernels.rule import steady_steps
 from tests.oracles import bounds, dense, learners
 from tests.oracles.cases import POLICIES, assert_close, random_case
@@ -48,6 +48,7 @@ def form(request, monkeypatch):
     monkeypatch.setattr(courses, "SPLIT_SHARE", 2 * is_special)
     monkeypatch.setattr(stencils, "STENCIL_SHARE", -1 if is_special else 1)
     monkeypatch.setattr(transitions.Transitions, "is_dispersed", is_special)
+    monkeypatch.setattr(flows, "PUSHED_PARTS", 0)
 
 
 @pytest.fixture(params=["backups", "picked rows", "chain", "thin chain", "patched chain"])
