@@ -26,7 +26,10 @@ CHUNK_WORK = 100_000_000
 # A thread must gain more than it costs to start, and more than a step's hand-over.
 CALL_WORK_PER_THREAD = 600_000
 STEP_WORK_PER_THREAD = 12_000
-PART_WORK = 400_000
+# The work in a part, and the most parts for a thread. Steps that are not tiled have no wedges to
+# fill, and with smaller parts they find more in cache from the step before.
+PART_WORK, MOST_PARTS = 400_000, 4
+UNTILED_PART_WORK, MOST_UNTILED_PARTS = 100_000, 8
 # Steps are tiled when one outgrows a core's cache. Shorter tiles defeat the prefetcher.
 TILED_WORK = 200_000
 TILE_WORK = 40_000
@@ -59,6 +62,10 @@ def _usable_threads() -> int:
     # Affinity can shrink after numba has read it.
     affinity = getattr(os, "sched_getaffinity", None)
     return min(most, len(affinity(0))) if affinity else most
+
+
+def _parts(threads: int, items: int, work: int, part_work: int, most: int) -> int:
+    return 1 if threads == 1 else min(items, threads * min(most, 1 + work // (threads * part_work)))
 
 
 def _tiling(steps: int, items: int, work: int, parts: int, reach: int | None) -> tuple[int, int]:
@@ -121,9 +128,11 @@ def run(
     step_work = shared * steps if reach == 0 else shared
     wanted = min(shared * steps // CALL_WORK_PER_THREAD, step_work // STEP_WORK_PER_THREAD, items)
     threads = min(wanted, _usable_threads()) if wanted > 1 else 1
-    parts = 1 if threads == 1 else min(items, threads * min(4, 1 + work // (threads * PART_WORK)))
+    parts = _parts(threads, items, work, PART_WORK, MOST_PARTS)
     chunk = max(1, CHUNK_WORK * threads // (work + 100))
     depth, tile = _tiling(min(steps, chunk), items, work, parts, reach)
+    if depth == 1 < steps:
+        parts = _parts(threads, items, work, UNTILED_PART_WORK, MOST_UNTILED_PARTS)
     chunk -= chunk % depth
     if threads > 1:
         # Compile here: a helper could still hold numba's lock when the caller forks or exits.

@@ -3,6 +3,7 @@
 A plan is one integer array that the threads share. The items are cut into parts. Threads claim
 the parts of a phase, their own first, and the next phase opens when all are done. No thread waits
 for a particular other one, so a late or descheduled thread holds up only a part that it claimed.
+Every other phase takes the parts in reverse, so it starts with those that are still in cache.
 
 A phase is normally one step. When an item reads only items within `reach` of it, `depth` steps are
 taken in two phases, while the data is in cache. In the first, each part moves a tile along its
@@ -52,8 +53,8 @@ def abandon(plan: Integers) -> None:
 
 @helper
 def _claim(plan: Integers, worker: int, cursor: int) -> bool:
-    parts = index_at(plan, _PARTS)
-    home = worker * parts // index_at(plan, _THREADS)
+    parts, threads = index_at(plan, _PARTS), index_at(plan, _THREADS)
+    first, last = worker * parts // threads, (worker + 1) * parts // threads - 1
     exhausted = -1
     for _ in range(_PATIENCE):
         done = atomic_read(plan, _DONE)
@@ -63,7 +64,7 @@ def _claim(plan: Integers, worker: int, cursor: int) -> bool:
             continue
         phase = done // parts
         for offset in range(parts):
-            part = (home + offset) % parts
+            part = (parts + last - offset if phase & 1 else first + offset) % parts
             claim = _CLAIMS + part * _LINE
             if atomic_read(plan, claim) == phase and atomic_claim(plan, claim, phase):
                 put(plan, cursor + _HOLDING, 1)

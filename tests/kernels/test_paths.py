@@ -20,7 +20,8 @@ from tests.oracles.cases import POLICIES, assert_close, random_case
 NEVER = 10**18
 # The kinds that the special routes are for come up more often.
 KINDS = (*POLICIES, *["deterministic", "varying deterministic", "mixture"] * 4)
-THREADS = {"CALL_WORK_PER_THREAD": 1, "STEP_WORK_PER_THREAD": 1, "PART_WORK": 2_000}
+THREADS = {"CALL_WORK_PER_THREAD": 1, "STEP_WORK_PER_THREAD": 1}
+THREADS |= {"PART_WORK": 2_000, "UNTILED_PART_WORK": 1_000}
 SCHEDULES = {
     "plain": ({}, 1),
     "threads": (THREADS | {"TILED_WORK": NEVER}, 3),
