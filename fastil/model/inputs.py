@@ -84,6 +84,16 @@ def refuse(faulty: NDArray[np.bool_], array: NDArray[Any], name: str, wanted: st
         raise ValueError(f"{name}{list(where) or ''} is {array[where]!s}, but must be {wanted}.")
 
 
+def _least(array: NDArray[Any]) -> int:
+    # argmin starts five times as quickly as min, but copies any other kind of array.
+    return int(array.item(array.argmin()) if array.flags.carray else array.min())
+
+
+def greatest(array: NDArray[Any]) -> int:
+    """Of at least one whole number."""
+    return int(array.item(array.argmax()) if array.flags.carray else array.max())
+
+
 def whole_numbers(value: Any, name: str, limit: int = MAX_INDEX, lowest: int = 0) -> NDArray[Any]:
     """Whole numbers in `range(lowest, limit)`, in the type that they came in."""
     array = as_numbers(value, name)
@@ -91,7 +101,7 @@ def whole_numbers(value: Any, name: str, limit: int = MAX_INDEX, lowest: int = 0
     if array.dtype.kind == "f":
         array = array.astype(np.float64, copy=False)
         refuse(~np.isfinite(array) | (array != np.floor(array)), array, name, wanted)
-    if array.size and (int(array.min()) < lowest or int(array.max()) >= limit):
+    if array.size and (_least(array) < lowest or greatest(array) >= limit):
         wide = array.astype(np.float64)
         refuse((wide < lowest) | (wide >= limit), array, name, wanted)
     return array

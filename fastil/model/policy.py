@@ -69,7 +69,7 @@ class Policy(Frozen):
         array = inputs.whole_numbers(actions, "actions")
         if array.ndim not in (1, 2) or not array.size:
             raise ValueError(f"actions: has shape {array.shape}, but needs (S,) or (T, S).")
-        width = int(array.max()) + 1
+        width = inputs.greatest(array) + 1
         rule = rules.of_actions(pad(array.reshape(-1, array.shape[-1]), rules.action_type(width)))
         horizon = len(array) if array.ndim == 2 else None
         return Policy.trusted(rule, array.shape[-1], horizon, width, is_exact=False)
