@@ -68,9 +68,11 @@ class Course(Walk):
         self._set_out(lists_steps=width > 0)
         # The system clears large arrays anyway, and only where they are touched.
         is_blank = self._budget is not None and mdp.horizon * width >= UNCACHED_ITEMS
-        shape = mdp.horizon, width
-        history = zeros(*shape) if is_blank else paged(empty(*shape)) if width else NO_ROWS
-        total = NO_ROW if width else zeros(size)
+        if width:
+            shape = mdp.horizon, width
+            total, history = NO_ROW, zeros(*shape) if is_blank else paged(empty(*shape))
+        else:
+            total, history = zeros(size), NO_ROWS
         self._take(mdp.horizon, total, history, True, is_blank)
         return history if width else total
 

@@ -55,7 +55,7 @@ def record(
     length = rows.shape[1]
     state, end, first = low * WIDTH, min(high * WIDTH, length), row * length
     count = min(end - state, -(np.int64(rows.ctypes.data) + 8 * (first + state)) % CACHE_LINE // 8)
-    if count:
+    if count > 0:
         store_first(
             rows, first + state, multiply_add(sign, load(source, base + state), shift), count
         )
