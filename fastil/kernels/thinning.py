@@ -5,53 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastil.kernels.arrange import Rows, arrange, row_ahead, send_for
-from fastil.kernels.buffers import Floats, Indices
-from fastil.kernels.compiler import kernel
+from fastil.kernels.arrange import arrange
 from fastil.kernels.layout import work_of
-from fastil.kernels.primitives import borrow, following, index_at, number_at, prefetch, put
 from fastil.kernels.pushes import LISTING_WORK, list_pushes
 from fastil.kernels.sweeps import Matrix
 from fastil.kernels.transitions import Transitions
+from fastil.kernels.transposing import transpose
 
 # Arranging some rows costs about this much work for each entry, and for the call.
 ARRANGING_WORK = 40
 _CALL_WORK = 150_000
-
-
-@kernel
-def _count_arrivals(rows: Rows, bounds: Indices) -> None:
-    """Where each row of the chosen rows' transpose starts, one place late in `bounds`."""
-    rows = borrow(rows)
-    starts, successors, _, _, chosen = rows
-    for state, row in enumerate(chosen):
-        prefetch(successors, index_at(starts, row_ahead(rows, state)))
-        entry, end = index_at(starts, row), index_at(starts, row + 1)
-        while entry < end:
-            counter = index_at(successors, entry) + 2
-            put(bounds, counter, index_at(bounds, counter) + 1)
-            entry = following(entry)
-    total = 0
-    for index in range(len(bounds)):
-        total += index_at(bounds, index)
-        put(bounds, index, total)
-
-
-@kernel
-def _list_arrivals(rows: Rows, bounds: Indices, inputs: Indices, values: Floats) -> None:
-    """Fill the rows that `_count_arrivals` made room for, which moves `bounds` into place."""
-    rows = borrow(rows)
-    starts, successors, probabilities, _, chosen = rows
-    for state, row in enumerate(chosen):
-        send_for(rows, row_ahead(rows, state))
-        entry, end = index_at(starts, row), index_at(starts, row + 1)
-        while entry < end:
-            cursor = index_at(successors, entry) + 1
-            place = index_at(bounds, cursor)
-            put(bounds, cursor, place + 1)
-            put(inputs, place, state)
-            put(values, place, number_at(probabilities, entry))
-            entry = following(entry)
 
 
 def thin_work(entries: int, rows: int) -> int:
@@ -82,9 +45,5 @@ def thin_chain(transitions: Transitions, actions: NDArray[Any], forward: bool) -
     if forward and transitions.is_dispersed:
         return list_pushes(rows, transitions.slices)
     if forward:
-        starts = np.zeros(transitions.n_states + 2, np.int32)
-        _count_arrivals(rows, starts)
-        inputs, values = np.empty(starts[-1], np.int32), np.empty(starts[-1])
-        _list_arrivals(rows, starts, inputs, values)
-        rows = Rows(starts[:-1], inputs, values)
+        rows = transpose(rows, transitions.n_states)
     return arrange(rows, transitions.size)

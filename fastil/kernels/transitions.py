@@ -6,11 +6,10 @@ An *entry* is one of its nonzeros. A *link* joins a state to a successor under a
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from fastil.kernels import neighbourhoods
 from fastil.kernels.arrange import Rows, arrange, arrange_pattern, indices_of
-from fastil.kernels.buffers import WIDTH, Floats, Indices, Integers, padded
+from fastil.kernels.buffers import NO_ROW, WIDTH, Floats, Indices, Integers, padded
 from fastil.kernels.bundles import Bundle, bundle_actions, whole_fours
 from fastil.kernels.compiler import kernel
 from fastil.kernels.factoring import find_moves, is_worth_factoring
@@ -21,6 +20,7 @@ from fastil.kernels.neighbourhoods import Graph
 from fastil.kernels.primitives import index_at, put
 from fastil.kernels.sampling import running_sums
 from fastil.kernels.selecting import select_matrix
+from fastil.kernels.transposing import transpose
 from fastil.support.lazy import lazy
 
 # A bundle pays while it has no more than this many weights for each entry.
@@ -189,12 +189,9 @@ class Transitions:
     def arrivals(self) -> tuple[Indices, Indices, Positions]:
         """The links with a row for each state that they lead to, and each link's place there."""
         starts, successors, _ = self.departures
-        numbers = np.arange(len(successors), dtype=np.uint32)
-        shape = self.n_states, self.n_states
-        transposed = sparse.csr_array((numbers, successors, starts), shape).tocsc()
-        renumbered = np.empty_like(numbers)
-        renumbered[transposed.data] = numbers
-        return *indices_of(transposed), renumbered
+        places = np.empty(len(successors), np.uint32)
+        transposed = transpose(Rows(starts, successors, NO_ROW), self.n_states, places)
+        return transposed.starts, transposed.inputs, places
 
     @lazy
     def arrival_places(self) -> Positions:
