@@ -3,6 +3,8 @@
 `make test` also runs these with bounds checking, and compiled for a plain processor.
 """
 
+from dataclasses import replace
+
 import numba
 import numpy as np
 import pytest
@@ -120,12 +122,12 @@ def answers_from_action_values(case, kind):
 
 def check_every_schedule(monkeypatch, seed, ask, make_case=some_case):
     """The answers are the twin's, and have the same bits on every schedule."""
-    kind, plain = KINDS[seed % len(KINDS)], None
+    kind, plain, case = KINDS[seed % len(KINDS)], None, make_case(seed)
     for schedule in SCHEDULES:
         with monkeypatch.context() as patch:
             force_schedule(patch, schedule)
-            # A new case, so that its layouts are arranged under this schedule too.
-            case = make_case(seed)
+            # A new model, so that its layouts are arranged under this schedule too.
+            case = replace(case)
             found, expected = zip(*ask(case, kind), strict=True)
             shown = il.sample(case.mdp, case.policy(kind)[0], 50, rng=0)
         for ours, theirs in zip(found, expected, strict=True):

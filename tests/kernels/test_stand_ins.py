@@ -1,5 +1,7 @@
 """A copy of a model on fewer states, or in another order, gives the model's own answers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -47,11 +49,11 @@ def all_answers(case, kind):
 
 
 def check(monkeypatch, seed, copy, **features):
-    plain = None
+    plain, case = None, random_case(seed, payoff_by="action", **features)
     for schedule in SCHEDULES:
         with monkeypatch.context() as patch:
             force_schedule(patch, schedule)
-            case = random_case(seed, payoff_by="action", **features)
+            case = replace(case)
             found, expected = zip(*all_answers(case, KINDS[seed % len(KINDS)]), strict=True)
         plain = plain or found
         for ours, before, theirs in zip(found, plain, expected, strict=True):
