@@ -5,6 +5,9 @@ UV ?= uv
 OLDEST_PYTHON ?= 3.11
 NEWEST_PYTHON ?= 3.13
 
+# Only the modules that get imported are compiled to bytecode, once.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-bounds bench dist-check clean
 
 demo: $(VENV)/has-gym
@@ -44,7 +47,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/has-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[$*]"
 	touch $@
 
 clean:
