@@ -10,6 +10,8 @@ from threadpoolctl import threadpool_info
 
 from bench.call import Call
 
+VECTORS = {"avx512f": "AVX-512", "avx2": "AVX2"}
+
 
 def cores():
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -24,8 +26,11 @@ def describe():
         if pool["user_api"] == "blas"
     }
     software = [f"{package} {version(package)}" for package in packages] + sorted(blas)
-    processor = pytest_benchmark_generate_machine_info()["cpu"].get("brand_raw")
-    return f"{processor}, {cores()} cores; {', '.join(software)}."
+    cpu = pytest_benchmark_generate_machine_info()["cpu"]
+    # A virtual machine gives processors years apart the same name.
+    widest = [name for flag, name in VECTORS.items() if flag in cpu.get("flags", ())][:1]
+    hardware = [str(cpu.get("brand_raw")), *widest, f"{cores()} cores"]
+    return f"{', '.join(hardware)}; {', '.join(software)}."
 
 
 def memory_bandwidth():
