@@ -1,6 +1,6 @@
 """A copy of a model on fewer states, or in another order, gives the model's own answers."""
 
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,10 +15,9 @@ from fastil.kernels.neighbourhoods import Graph, local_order, reached
 from fastil.model import subsets
 from tests.kernels.test_paths import (
     KINDS,
-    SCHEDULES,
     answers,
     answers_from_action_values,
-    force_schedule,
+    check_every_schedule,
 )
 from tests.oracles import dense
 from tests.oracles.cases import assert_close, random_case
@@ -49,17 +48,12 @@ def all_answers(case, kind):
 
 
 def check(monkeypatch, seed, copy, **features):
-    plain, case = None, random_case(seed, payoff_by="action", **features)
-    for schedule in SCHEDULES:
-        with monkeypatch.context() as patch:
-            force_schedule(patch, schedule)
-            case = replace(case)
-            found, expected = zip(*all_answers(case, KINDS[seed % len(KINDS)]), strict=True)
-        plain = plain or found
-        for ours, before, theirs in zip(found, plain, expected, strict=True):
-            assert_close(ours, theirs)
-            np.testing.assert_array_equal(ours, before)
+    def ask(case, kind):
+        yield from all_answers(case, kind)
         assert vars(case.mdp)[copy]
+
+    make_case = partial(random_case, payoff_by="action", **features)
+    check_every_schedule(monkeypatch, seed, ask, make_case)
 
 
 @pytest.mark.parametrize("seed", range(len(KINDS)))
