@@ -6,23 +6,55 @@ from fastil.kernels.buffers import WIDTH, Bytes, Floats, Integers
 from fastil.kernels.checks import add_exactly
 from fastil.kernels.compiler import helper, kernel_by_type
 from fastil.kernels.exponentials import exp, log
-from fastil.kernels.forms import Form, depth, last_span, own_actions, products, span
+from fastil.kernels.forms import Form, depth, last_span, own_actions, products, span, zeros_for
 from fastil.kernels.primitives import (
+    Lanes,
     borrow,
     if_less,
     load,
+    load_like,
     magnitude,
     multiply_add,
     nonzero_lanes,
+    replaced,
     spread,
+    spread_like,
     store,
     store_bytes,
     store_words,
+    width_of,
 )
-from fastil.kernels.rule import TIE, Rule, chance, first_choice, moment_of
+from fastil.kernels.rule import TIE, Rule, chance, first_choice, four_shares, moment_like, moment_of
 from fastil.kernels.schedule import next_task
 from fastil.kernels.sweeps import list_values, turn_buffers
 from fastil.kernels.uses import Use, apply_use
+
+# The values to read and where they start, a step's costs and where they start, and the discount.
+Terms = tuple[Floats, int, Floats, int, float]
+
+
+@helper
+def _terms(vectors: Floats, source: int, costs: Floats, step: int, discount: float) -> Terms:
+    priced = min(step, len(costs) - 1) * costs.shape[1] * costs.shape[2]
+    return vectors, source, costs, priced, discount
+
+
+@helper
+def _qualities(
+    layout: Form, terms: Terms, state: int, first: int, spare: float
+) -> tuple[Lanes, ...]:
+    """Q for a span of actions from `first` on. It is `spare` for any beyond the last."""
+    vectors, source, costs, priced, discount = terms
+    _, n_actions, size = costs.shape
+    found: tuple[Lanes, ...] = products(layout, state, first, n_actions, vectors, source)
+    pair = priced + first * size + state
+    for offset in range(len(found)):
+        quality = spread_like(found[0], spare)
+        if not offset or first + offset < n_actions:
+            cost = load_like(quality, costs, pair + offset * size)
+            quality = multiply_add(discount, found[offset], cost)
+        found = replaced(found, offset, quality)
+    return found
 
 
 @kernel_by_type
@@ -48,50 +80,35 @@ def policy_backup(
         if turn < 0:
             return
         source, target = turn_buffers(vectors, parity + turn)
-        moment = moment_of(rule, last_step - turn, size)
-        priced = min(last_step - turn, len(costs) - 1) * n_actions * size
-        for piece in range(low, high):
-            state = piece * WIDTH
-            choice = first_choice(rule, moment, state)
-            value = spread(0.0)
+        zeros = zeros_for(layout)
+        moment = moment_like(zeros, moment_of(rule, last_step - turn, size))
+        terms = _terms(vectors, source, costs, last_step - turn, discount)
+        for state in range(low * WIDTH, high * WIDTH, width_of(zeros)):
+            choice, value = first_choice(rule, moment, state) if span(layout) == 1 else zeros, zeros
             for first in range(last_span(layout, n_actions), -1, -span(layout)):
-                weight = chance(rule, moment, choice, first, state)
-                if span(layout) == 1 and not nonzero_lanes(weight):
+                if span(layout) == 1:
+                    share = chance(rule, moment, choice, first, state)
+                    if nonzero_lanes(share):
+                        quality = _qualities(layout, terms, state, first, 0.0)[0]
+                        value = multiply_add(share, quality, value)
                     continue
-                futures = products(layout, piece, first, n_actions, vectors, source)
-                for offset in range(span(layout)):
-                    action = first + offset
-                    if action < n_actions:
-                        if offset:
-                            weight = chance(rule, moment, choice, action, state)
-                        cost = load(costs, priced + action * size + state)
-                        quality = multiply_add(discount, futures[offset], cost)
-                        value = multiply_add(weight, quality, value)
+                qualities = _qualities(layout, terms, state, first, 0.0)
+                shares = four_shares(rule, moment, first, n_actions, state)
+                for offset in range(len(qualities)):
+                    value = multiply_add(shares[offset], qualities[offset], value)
             store(vectors, target + state, value)
         list_values(vectors, source, low, high, history, sign, turn)
 
 
 @helper
-def _qualities(
-    layout: Form,
-    piece: int,
-    vectors: Floats,
-    source: int,
-    costs: Floats,
-    step: int,
-    discount: float,
-    slab: Floats,
-) -> None:
+def _fill_slab(layout: Form, terms: Terms, piece: int, n_actions: int, slab: Floats) -> None:
     """Put a slice's Q in `slab`, a vector for each action."""
-    _, n_actions, size = costs.shape
-    priced = min(step, len(costs) - 1) * n_actions * size + piece * WIDTH
-    for first in range(last_span(layout, n_actions), -1, -span(layout)):
-        futures = products(layout, piece, first, n_actions, vectors, source)
-        for offset in range(span(layout)):
-            action = first + offset
-            if action < n_actions:
-                cost = load(costs, priced + action * size)
-                store(slab, action * WIDTH, multiply_add(discount, futures[offset], cost))
+    for lane in range(0, WIDTH, width_of(zeros_for(layout))):
+        for first in range(last_span(layout, n_actions), -1, -span(layout)):
+            qualities = _qualities(layout, terms, piece * WIDTH + lane, first, 0.0)
+            for offset in range(len(qualities)):
+                if first + offset < n_actions:
+                    store(slab, (first + offset) * WIDTH + lane, qualities[offset])
 
 
 @kernel_by_type
@@ -120,8 +137,9 @@ def quality_backup(
         step, slab = last_step - turn, borrow(room)
         source, target = turn_buffers(vectors, parity + turn)
         moment = moment_of(rule, step, size)
+        terms = _terms(vectors, source, costs, step, discount)
         for piece in range(low, high):
-            _qualities(layout, piece, vectors, source, costs, step, discount, slab)
+            _fill_slab(layout, terms, piece, n_actions, slab)
             state, value = piece * WIDTH, spread(0.0)
             choice = first_choice(rule, moment, state)
             for action in range(n_actions):
@@ -157,8 +175,9 @@ def soft_backup(
             return
         step, slab = last_step - turn, borrow(room)
         source, target = turn_buffers(vectors, parity + turn)
+        terms = _terms(vectors, source, costs, step, discount)
         for piece in range(low, high):
-            _qualities(layout, piece, vectors, source, costs, step, discount, slab)
+            _fill_slab(layout, terms, piece, n_actions, slab)
             best, total, lost = spread(np.inf), spread(0.0), spread(0.0)
             for at in range(0, n_actions * WIDTH, WIDTH):
                 best = if_less(load(slab, at), best, load(slab, at), best)
@@ -198,23 +217,21 @@ def best_backup(
         if turn < 0:
             return
         source, target = turn_buffers(vectors, parity + turn)
-        priced = min(last_step - turn, len(costs) - 1) * n_actions * size
+        terms = _terms(vectors, source, costs, last_step - turn, discount)
         chosen = (last_step - turn) * actions.shape[1]
-        for piece in range(low, high):
-            state = piece * WIDTH
-            best, choice = spread(np.inf), spread(0.0)
+        zeros = zeros_for(layout)
+        for state in range(low * WIDTH, high * WIDTH, width_of(zeros)):
+            best, choice, piece = spread_like(zeros, np.inf), zeros, state // WIDTH
             # Going down, the lowest tie is met last, when the overall best is already known.
+            # The choice is counted from the span's first action.
             last = last_span(layout, depth(layout, n_actions, piece))
             for first in range(last, -1, -span(layout)):
-                futures = products(layout, piece, first, n_actions, vectors, source)
-                for offset in range(span(layout) - 1, -1, -1):
-                    action = first + offset
-                    if action < n_actions:
-                        cost = load(costs, priced + action * size + state)
-                        quality = multiply_add(discount, futures[offset], cost)
-                        best = if_less(quality, best, quality, best)
-                        tied = multiply_add(TIE, magnitude(best), best)
-                        choice = if_less(tied, quality, choice, action)
+                qualities = _qualities(layout, terms, state, first, np.inf)
+                for offset in range(len(qualities)):
+                    best = if_less(qualities[offset], best, qualities[offset], best)
+                tied, choice = multiply_add(TIE, magnitude(best), best), choice + span(layout)
+                for offset in range(len(qualities) - 1, -1, -1):
+                    choice = if_less(tied, qualities[offset], choice, offset)
             store(vectors, target + state, best)
             choice = own_actions(layout, choice, piece)
             if actions.shape[1] == size:

@@ -119,9 +119,9 @@ def add_four(weights: Four, inputs: Lanes, totals: Four) -> Four:
 
 
 def four_products(
-    layout: Bundle, piece: int, action: int, n_actions: int, inputs: Floats, base: int
+    layout: Bundle, state: int, action: int, n_actions: int, inputs: Floats, base: int
 ) -> Four:
-    bounds, slots, columns, _, _ = layout
+    (bounds, slots, columns, _, _), piece = layout, state // WIDTH
     slot, gathers = pair_at(bounds, 3 * piece)
     spills, end = pair_at(bounds, 3 * piece + 2)
     totals = spread(0.0), spread(0.0), spread(0.0), spread(0.0)

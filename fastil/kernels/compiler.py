@@ -21,6 +21,15 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+def _features() -> str:
+    chosen = numba.config.CPU_FEATURES
+    return str(llvmlite.binding.get_host_cpu_features().flatten() if chosen is None else chosen)
+
+
+# AVX-512's registers hold 256 floats, and other processors' at most 64.
+HAS_WIDE_REGISTERS = "+avx512f" in _features().split(",")
+
+
 def _fingerprint() -> str:
     """What compiled code depends on that numba's cache does not tell apart safely."""
     processor = numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name()

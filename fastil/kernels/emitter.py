@@ -1,7 +1,7 @@
 """What `primitives` writes its LLVM instructions with."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from llvmlite import ir
@@ -15,12 +15,20 @@ DOUBLE, INT32, INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 VECTOR = ir.VectorType(DOUBLE, WIDTH)
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
-    pass
+class LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"Lanes{width}")
 
 
-LANES = _LanesType("Lanes")
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, VECTOR))
+LANES = LanesType(WIDTH)
+register_model(LanesType)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, ir.VectorType(DOUBLE, kind.width))
+)
+
+
+def lanes_among(kinds: Iterable[Any]) -> LanesType | None:
+    return next((kind for kind in kinds if isinstance(kind, LanesType)), None)
 
 
 class Value(NamedTuple):
@@ -31,16 +39,23 @@ class Value(NamedTuple):
 class Emitter(NamedTuple):
     context: Any
     builder: Any
+    width: int  # That of the primitive's arguments, or `WIDTH` if none is lanes.
+
+    def vector(self, item: Any = DOUBLE) -> Any:
+        return ir.VectorType(item, self.width)
 
     def cast(self, value: Value, kind: Any) -> Any:
         return self.context.cast(self.builder, value.code, value.kind, kind)
 
     def lanes(self, value: Value) -> Any:
         """`value` as a vector; a number fills every lane."""
-        if value.kind == LANES:
+        if isinstance(value.kind, LanesType):
             return value.code
-        first = self.builder.insert_element(VECTOR(None), self.cast(value, types.float64), INT32(0))
-        return self.builder.shuffle_vector(first, first, ir.VectorType(INT32, WIDTH)(None))
+        return self.repeat(self.cast(value, types.float64))
+
+    def repeat(self, item: Any) -> Any:
+        first = self.builder.insert_element(self.vector(item.type)(None), item, INT32(0))
+        return self.builder.shuffle_vector(first, first, self.vector(INT32)(None))
 
     def address(self, array: Value, index: Value, count: int = 1, offset: Any = None) -> Any:
         """Where `count` items start at `index` (+ `offset`)."""
@@ -63,11 +78,11 @@ class Emitter(NamedTuple):
         return pointer
 
     def load(self, pointer: Any, item: Any) -> Any:
-        vector = ir.VectorType(item, WIDTH)
-        return self.builder.load(self.builder.bitcast(pointer, vector.as_pointer()), align=1)
+        pointer = self.builder.bitcast(pointer, self.vector(item).as_pointer())
+        return self.builder.load(pointer, align=1)
 
     def collect(self, array: Value, index: Value, offsets: Iterable[Any]) -> Any:
-        result = VECTOR(None)
+        result = self.vector()(None)
         for lane, offset in enumerate(offsets):
             item = self.builder.load(self.address(array, index, offset=offset))
             result = self.builder.insert_element(result, item, INT32(lane))
@@ -82,8 +97,14 @@ class Emitter(NamedTuple):
         both = self.opaque(builder.load(builder.bitcast(pointer, INT64.as_pointer()), align=4))
         return builder.and_(both, INT64(2**32 - 1)), builder.lshr(both, INT64(32))
 
+    def listed(self, positions: Value, index: Value) -> Iterator[Any]:
+        """An unsigned 32-bit position for each lane, loaded two at a time as they are needed."""
+        first = self.address(positions, index, self.width)
+        for even in range(0, self.width, 2):
+            yield from self.halves(self.builder.gep(first, [INT64(even)]))
+
     def bits(self, mask: Any) -> Any:
-        return self.builder.zext(self.builder.bitcast(mask, ir.IntType(WIDTH)), INT64)
+        return self.builder.zext(self.builder.bitcast(mask, ir.IntType(self.width)), INT64)
 
     def clip(self, lane: int, count: Value) -> Any:
         last = self.builder.sub(self.cast(count, types.int64), INT64(1))
@@ -97,11 +118,11 @@ class Emitter(NamedTuple):
         return self.builder.call(function, arguments)
 
     def call(self, name: str, *vectors: Any) -> Any:
-        return self.invoke(f"{name}.v{WIDTH}f64", VECTOR, *vectors)
+        return self.invoke(f"{name}.v{self.width}f64", self.vector(), *vectors)
 
     def fold(self, combine: Callable[[Any, Any], Any], vector: Any) -> Any:
         """Combine the lanes into one, by halves."""
-        builder, half = self.builder, WIDTH // 2
+        builder, half = self.builder, self.width // 2
         while half:
             picks = [ir.VectorType(INT32, half)(list(range(at, at + half))) for at in (0, half)]
             vector = combine(*(builder.shuffle_vector(vector, vector, pick) for pick in picks))
@@ -116,19 +137,22 @@ class Emitter(NamedTuple):
 def primitive(result: Any) -> Callable[[Callable[..., Any]], Any]:
     """Make an emitting function callable from kernels.
 
-    `result` is its type, or a function of its first argument's type.
+    `result` is its type, or a function of its first argument's type. `LANES` stands for as many
+    lanes as its arguments have.
     """
 
     def decorate(emit: Callable[..., Any]) -> Any:
         def generate(context: Any, builder: Any, signature: Any, codes: Any) -> Any:
-            value = emit(Emitter(context, builder), *map(Value, signature.args, codes))
+            emitter = Emitter(context, builder, (lanes_among(signature.args) or LANES).width)
+            value = emit(emitter, *map(Value, signature.args, codes))
             return context.get_dummy_value() if result is types.none else value
 
         @functools.wraps(emit)
         def typed(_: Any, *kinds: Any) -> Any:
-            return (result if isinstance(result, types.Type) else result(kinds[0]))(
-                *kinds
-            ), generate
+            returned = result if isinstance(result, types.Type) else result(kinds[0])
+            if result is LANES:
+                returned = lanes_among(kinds) or LANES
+            return returned(*kinds), generate
 
         return intrinsic(typed)
 

@@ -12,6 +12,7 @@ from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.layout import Positions
 from fastil.kernels.moves import GATHERED, Moves
 from fastil.kernels.primitives import (
+    FLAG,
     borrow,
     following,
     index_at,
@@ -103,15 +104,17 @@ def _is_trapped(rows: Rows, state: int, n_actions: int) -> bool:
 
 @helper
 def _find_run(moves: Moves, slot: int, state: int) -> None:
-    leaving, ending, first, is_run = 0, 0, MARGIN + state, True
+    has_left, ending, first, is_run = False, 0, MARGIN + state, True
     for lane in range(WIDTH):
         column = index_at(moves.columns, slot * WIDTH + lane)
+        is_away = column != MARGIN + state + lane
+        put(moves.away, slot * WIDTH + lane, FLAG * is_away)
         if column < MARGIN:
             ending |= 1 << lane
-        elif column != MARGIN + state + lane:
-            is_run &= not leaving or column - lane == first
-            leaving, first = leaving | 1 << lane, column - lane
-    put(moves.runs, 2 * slot, leaving | ending | ending << WIDTH)
+        elif is_away:
+            is_run &= not has_left or column - lane == first
+            has_left, first = True, column - lane
+    put(moves.runs, 2 * slot, ending)
     put(moves.runs, 2 * slot + 1, first if is_run else GATHERED)
 
 
@@ -172,9 +175,9 @@ def find_moves(rows: Rows, linked: Links, n_actions: int) -> Moves | None:
     count, slices = len(chances), padded(len(linked[0]) - 1) // WIDTH
     subsets = np.array(sorted(range(1, 1 << count), key=int.bit_count), np.int32)
     sums = (subsets[:, None] >> np.arange(count) & 1) @ chances[:, :n_actions]
-    runs = np.empty((slices, count, 2), np.uint32)
+    away, runs = np.empty((slices, count, WIDTH), np.uint8), np.empty((slices, count, 2), np.uint32)
     columns, trapped = zeros(slices, count, WIDTH, dtype=np.uint32), np.zeros(slices, np.uint32)
-    moves = Moves(chances, runs, columns, trapped, 0, n_actions)
+    moves = Moves(chances, away, runs, columns, trapped, 0, n_actions)
     misfits = np.zeros(1, np.int64)
     driver.run(_match, (rows, linked, subsets, sums, moves, misfits), slices, 32 * len(rows.inputs))
     gathers = int(np.count_nonzero(runs[..., 1] == GATHERED))

@@ -19,6 +19,7 @@ from fastil.kernels.primitives import (
     borrow,
     following,
     if_bit,
+    if_flagged,
     index_at,
     load,
     multiply_add,
@@ -26,7 +27,7 @@ from fastil.kernels.primitives import (
     store,
 )
 from fastil.kernels.pushes import Pushes, list_pushes, push_buckets, push_work
-from fastil.kernels.rule import Moment, Rule, chance, first_choice, moment_of
+from fastil.kernels.rule import Moment, Rule, chance, first_choice, four_shares, moment_of
 from fastil.kernels.schedule import next_task
 from fastil.kernels.sweeps import Matrix, note, turn_buffers
 
@@ -79,12 +80,12 @@ def flows_by_move(moves: Moves, n_states: int, is_dispersed: bool) -> Flows:
     (slices, count, _), lanes = moves.runs.shape, np.arange(WIDTH, dtype=np.int32)
     reached = np.empty((count + 1, slices, WIDTH), np.int32)
     for move in range(count):
-        away, first = moves.runs[:, move].view(np.int32).T[..., None]
+        first = moves.runs[:, move, 1:].view(np.int32)
         # The states that stay out of a run send nothing along it, so its weights can all be 1.
         reached[move] = first - MARGIN + lanes
         listed = np.flatnonzero(first == GATHERED)
         gathered = moves.columns[listed, move].view(np.int32) - MARGIN
-        reached[move, listed] = np.where(away[listed] >> lanes & 1, gathered, -1)
+        reached[move, listed] = np.where(moves.away[listed, move], gathered, -1)
     reached[count] = np.arange(slices * WIDTH, dtype=np.int32).reshape(slices, WIDTH)
     places = np.flatnonzero((reached >= 0) & (reached < n_states)).astype(np.int32)
     starts = np.arange(len(places) + 1, dtype=np.int32)
@@ -106,24 +107,24 @@ def _split_by_move(
     moves: Moves, mass: Lanes, rule: Rule, moment: Moment, state: int, parts: Floats, target: int
 ) -> None:
     count, size = len(moves.chances), len(moves.runs) * WIDTH
-    staying = if_bit(index_at(moves.trapped, state // WIDTH), mass, spread(0.0))
-    choice, last = first_choice(rule, moment, state), moves.n_actions - 1
+    staying, trapped = spread(0.0), index_at(moves.trapped, state // WIDTH)
+    if trapped:
+        staying = if_bit(trapped, mass, staying)
     for first in range(0, moves.n_actions, TOGETHER):
-        # Beyond the last action, every move's chance is 0.
-        a = mass * chance(rule, moment, choice, first, state)
-        b = mass * chance(rule, moment, choice, min(first + 1, last), state)
-        c = mass * chance(rule, moment, choice, min(first + 2, last), state)
-        d = mass * chance(rule, moment, choice, min(first + 3, last), state)
-        move, slot, place = 0, state // WIDTH * count, target + state
-        while move < count:
-            p, q, r, s = four_chances(moves, move, first)
+        a, b, c, d = four_shares(rule, moment, first, moves.n_actions, state)
+        a, b, c, d = mass * a, mass * b, mass * c, mass * d
+        slot, place, odds = state // WIDTH * count, target + state, first
+        end = slot + count
+        while slot < end:
+            p, q, r, s = four_chances(moves, odds)
             part = multiply_add(s, d, multiply_add(r, c, multiply_add(q, b, p * a)))
-            away = index_at(moves.runs, 2 * (slot + move))
-            staying = staying + if_bit(away, spread(0.0), part)
-            ending = away >> WIDTH
-            part = if_bit(away & ~ending, part, spread(0.0))
+            staying = staying + if_flagged(moves.away, slot * WIDTH, 0.0, part)
+            part = if_flagged(moves.away, slot * WIDTH, part, 0.0)
+            ending = index_at(moves.runs, 2 * slot)
+            if ending:
+                part = if_bit(ending, 0.0, part)
             store(parts, place, part + load(parts, place) if first else part)
-            move, place = following(move), place + size
+            slot, place, odds = following(slot), place + size, odds + moves.chances.shape[1]
     store(parts, target + count * size + state, staying)
 
 

@@ -5,7 +5,7 @@ from fastil.kernels.bundles import TOGETHER, Bundle, bundle_work, four_products
 from fastil.kernels.compiler import helper, helper_by_type
 from fastil.kernels.layout import Layout, group_of, product, work_of
 from fastil.kernels.moves import Moves, moved_products, moves_work
-from fastil.kernels.primitives import Lanes, index_at
+from fastil.kernels.primitives import Lanes, index_at, narrow_zeros, spread
 from fastil.kernels.pushes import Pushes, push_work
 from fastil.kernels.shortlists import Shortlist, named
 
@@ -27,15 +27,15 @@ def backup_work(form: Form | Pushes) -> int:
 
 
 def _one_product(
-    layout: Layout, piece: int, action: int, n_actions: int, inputs: Floats, base: int
+    layout: Layout, state: int, action: int, n_actions: int, inputs: Floats, base: int
 ) -> tuple[Lanes]:
-    return (product(layout, group_of(piece, action, n_actions), inputs, base),)
+    return (product(layout, group_of(state // WIDTH, action, n_actions), inputs, base),)
 
 
 def _ranked_product(
-    shortlist: Shortlist, piece: int, rank: int, ranks: int, inputs: Floats, base: int
+    shortlist: Shortlist, state: int, rank: int, ranks: int, inputs: Floats, base: int
 ) -> tuple[Lanes]:
-    return (product(shortlist.layout, group_of(piece, rank, ranks), inputs, base),)
+    return (product(shortlist.layout, group_of(state // WIDTH, rank, ranks), inputs, base),)
 
 
 @helper
@@ -48,6 +48,19 @@ def _as_given(form: Form, given: Lanes, piece: int) -> Lanes:
     return given
 
 
+def _whole_slice(form: Form) -> Lanes:
+    return spread(0.0)
+
+
+# Zeros in as many lanes as `products` gives: a slice, or a part of one.
+zeros_for = helper_by_type(
+    {
+        Layout: _whole_slice,
+        Shortlist: _whole_slice,
+        Bundle: _whole_slice,
+        Moves: lambda _: narrow_zeros(),
+    }
+)
 # How many actions `products` takes at a time.
 span = helper_by_type(
     {
@@ -57,7 +70,7 @@ span = helper_by_type(
         Moves: lambda _: TOGETHER,
     }
 )
-# P V for one slice, under `span` actions from `action` on. Any beyond the last mean nothing.
+# P V from `state` on, under `span` actions from `action` on. Any beyond the last mean nothing.
 products = helper_by_type(
     {Layout: _one_product, Shortlist: _ranked_product, Bundle: four_products, Moves: moved_products}
 )

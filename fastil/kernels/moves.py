@@ -6,20 +6,22 @@ stored once, a step has no weights to read.
 
 from typing import NamedTuple
 
-from fastil.kernels.buffers import MARGIN, WIDTH, Floats
+from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats
 from fastil.kernels.bundles import TOGETHER, add_four
 from fastil.kernels.compiler import helper
 from fastil.kernels.layout import Positions
 from fastil.kernels.primitives import (
+    NARROW,
     Four,
     following,
-    gather,
+    gather_like,
     if_bit,
+    if_flagged,
     index_at,
-    load,
+    load_like,
+    narrow_zeros,
     number_at,
     pair_at,
-    spread,
 )
 
 # In place of a run's first input.
@@ -30,8 +32,9 @@ class Moves(NamedTuple):
     """Inputs are numbered as in a `Layout`. A move that ends the episode leads to the margin."""
 
     chances: Floats  # (moves, A rounded up to whole fours)
-    # (slices, moves, 2): a bit for each state that does not stay, and above those a bit for each
-    # that ends; then the first input of the run that the others reach.
+    away: Bytes  # (slices, moves, WIDTH): a flag for each state that does not stay.
+    # (slices, moves, 2): a bit for each state that ends; then the first input of the run that the
+    # others reach.
     runs: Positions
     columns: Positions  # (slices, moves, WIDTH): where each state goes.
     # (slices,): a bit for each state that no action leaves. Its moves count as ending, and its
@@ -48,33 +51,34 @@ def moves_work(moves: Moves) -> int:
 
 
 @helper
-def four_chances(moves: Moves, move: int, action: int) -> Four:
-    chances, first = moves.chances, move * moves.chances.shape[1] + action
+def four_chances(moves: Moves, first: int) -> tuple[float, float, float, float]:
     return (
-        spread(number_at(chances, first)),
-        spread(number_at(chances, first + 1)),
-        spread(number_at(chances, first + 2)),
-        spread(number_at(chances, first + 3)),
+        number_at(moves.chances, first),
+        number_at(moves.chances, first + 1),
+        number_at(moves.chances, first + 2),
+        number_at(moves.chances, first + 3),
     )
 
 
 def moved_products(
-    moves: Moves, piece: int, action: int, n_actions: int, inputs: Floats, base: int
+    moves: Moves, state: int, action: int, n_actions: int, inputs: Floats, base: int
 ) -> Four:
-    count, move = len(moves.chances), 0
-    own = load(inputs, base + MARGIN + piece * WIDTH)
-    kept = if_bit(index_at(moves.trapped, piece), own, spread(0.0))
-    totals = kept, kept, kept, kept
-    while move < count:
-        slot = piece * count + move
-        away, first = pair_at(moves.runs, 2 * slot)
+    piece, lane = state // WIDTH, state & (WIDTH - NARROW)
+    own = load_like(narrow_zeros(), inputs, base + MARGIN + state)
+    kept, trapped = narrow_zeros(), index_at(moves.trapped, piece)
+    if trapped:
+        kept = if_bit(trapped >> lane, own, kept)
+    totals, slot, chance = (kept, kept, kept, kept), piece * len(moves.chances), action
+    end = slot + len(moves.chances)
+    while slot < end:
+        ending, first = pair_at(moves.runs, 2 * slot)
         if first == GATHERED:
-            reached = gather(inputs, base, moves.columns, slot * WIDTH)
+            reached = gather_like(own, inputs, base, moves.columns, slot * WIDTH + lane)
         else:
-            reached = if_bit(away, load(inputs, base + first), own)
-            ending = away >> WIDTH
+            run = load_like(own, inputs, base + lane + first)
+            reached = if_flagged(moves.away, slot * WIDTH + lane, run, own)
             if ending:
-                reached = if_bit(ending, spread(0.0), reached)
-        totals = add_four(four_chances(moves, move, action), reached, totals)
-        move = following(move)
+                reached = if_bit(ending >> lane, 0.0, reached)
+        totals = add_four(four_chances(moves, chance), reached, totals)
+        slot, chance = following(slot), chance + moves.chances.shape[1]
     return totals

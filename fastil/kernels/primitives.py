@@ -1,10 +1,12 @@
 """Operations that numba lacks, written in LLVM's portable instructions.
 
-`Lanes` is a vector of `WIDTH` floats. Arrays of any rank are indexed flat, without wrap-around.
-Under NUMBA_BOUNDSCHECK=1 every access here is checked, like numba's own.
+`Lanes` is a vector of `WIDTH` floats, or of `NARROW` where it comes from `narrow_zeros`. An
+operation gives as many lanes as it is given, so some take a `like` just for its width.
+
+Arrays of any rank are indexed flat, without wrap-around. Under NUMBA_BOUNDSCHECK=1 every access
+here is checked, like numba's own.
 """
 
-import itertools
 import operator
 from typing import Any
 
@@ -14,13 +16,28 @@ from numba.core import cgutils
 from numba.extending import overload
 
 from fastil.kernels.buffers import CACHE_LINE, WIDTH
-from fastil.kernels.emitter import DOUBLE, INT32, INT64, LANES, VECTOR, Emitter, Value, primitive
+from fastil.kernels.compiler import HAS_WIDE_REGISTERS
+from fastil.kernels.emitter import (
+    DOUBLE,
+    INT32,
+    INT64,
+    LANES,
+    VECTOR,
+    Emitter,
+    LanesType,
+    Value,
+    lanes_among,
+    primitive,
+)
 
 Lanes = Any
 Four = tuple[Lanes, Lanes, Lanes, Lanes]
 
+# The lanes in which the sums of four actions, and what goes into them, stay in registers.
+NARROW = WIDTH if HAS_WIDE_REGISTERS else WIDTH // 2
+FLAG = 255
+
 _BITS = ir.VectorType(INT64, WIDTH)
-_MASK = ir.VectorType(ir.IntType(1), WIDTH)
 _LANE_NUMBERS = ir.Constant(VECTOR, [float(lane) for lane in range(WIDTH)])
 
 
@@ -102,6 +119,21 @@ def spread(emit: Emitter, number: Value) -> Any:
     return emit.lanes(number)
 
 
+@primitive(LanesType(NARROW))
+def narrow_zeros(emit: Emitter) -> Any:
+    return ir.VectorType(DOUBLE, NARROW)(None)
+
+
+@primitive(types.int64)
+def width_of(emit: Emitter, lanes: Value) -> Any:
+    return INT64(emit.width)
+
+
+@primitive(LANES)
+def spread_like(emit: Emitter, like: Value, number: Value) -> Any:
+    return emit.lanes(number)
+
+
 @primitive(LANES)
 def lane_numbers(emit: Emitter) -> Any:
     return _LANE_NUMBERS
@@ -112,9 +144,15 @@ def load(emit: Emitter, array: Value, index: Value) -> Any:
     return emit.load(emit.address(array, index, WIDTH), DOUBLE)
 
 
+@primitive(LANES)
+def load_like(emit: Emitter, like: Value, array: Value, index: Value) -> Any:
+    return emit.load(emit.address(array, index, emit.width), DOUBLE)
+
+
 @primitive(types.none)
 def store(emit: Emitter, array: Value, index: Value, lanes: Value) -> None:
-    pointer = emit.builder.bitcast(emit.address(array, index, WIDTH), VECTOR.as_pointer())
+    first = emit.address(array, index, emit.width)
+    pointer = emit.builder.bitcast(first, emit.vector().as_pointer())
     emit.builder.store(lanes.code, pointer, align=8)
 
 
@@ -148,35 +186,37 @@ def load_strided(emit: Emitter, array: Value, index: Value, stride: Value, count
 @primitive(LANES)
 def gather(emit: Emitter, array: Value, base: Value, columns: Value, index: Value) -> Any:
     """`array[base + columns[index + lane]]`, by plain loads: gather instructions are no faster."""
-    first = emit.address(columns, index, WIDTH)
-    pairs = (emit.halves(emit.builder.gep(first, [INT64(lane)])) for lane in range(0, WIDTH, 2))
-    return emit.collect(array, base, itertools.chain.from_iterable(pairs))
+    return emit.collect(array, base, emit.listed(columns, index))
+
+
+@primitive(LANES)
+def gather_like(
+    emit: Emitter, like: Value, array: Value, base: Value, columns: Value, index: Value
+) -> Any:
+    return emit.collect(array, base, emit.listed(columns, index))
 
 
 @primitive(types.none)
 def scatter(emit: Emitter, array: Value, places: Value, index: Value, lanes: Value) -> None:
     """`array[places[index + lane]] = lanes[lane]`."""
-    builder, first = emit.builder, emit.address(places, index, WIDTH)
-    for even in range(0, WIDTH, 2):
-        for lane, place in enumerate(emit.halves(builder.gep(first, [INT64(even)])), even):
-            item = builder.extract_element(lanes.code, INT32(lane))
-            builder.store(item, emit.address(array, Value(types.int64, place)))
+    for lane, place in enumerate(emit.listed(places, index)):
+        item = emit.builder.extract_element(lanes.code, INT32(lane))
+        emit.builder.store(item, emit.address(array, Value(types.int64, place)))
 
 
 def _integer_access(size: int) -> tuple[Any, Any]:
     """A load and a store of lanes held in a byte array as integers of `size` bytes."""
-    item, words = ir.IntType(8 * size), ir.VectorType(INT32, WIDTH)
-    items = ir.VectorType(item, WIDTH)
+    item = ir.IntType(8 * size)
 
     @primitive(LANES)
-    def load_integers(emit: Emitter, array: Value, index: Value) -> Any:
-        loaded = emit.load(emit.address(array, index, WIDTH * size), item)
-        return emit.builder.sitofp(emit.builder.zext(loaded, words), VECTOR)
+    def load_integers(emit: Emitter, like: Value, array: Value, index: Value) -> Any:
+        loaded = emit.load(emit.address(array, index, emit.width * size), item)
+        return emit.builder.sitofp(emit.builder.zext(loaded, emit.vector(INT32)), emit.vector())
 
     @primitive(types.none)
     def store_integers(emit: Emitter, array: Value, index: Value, lanes: Value) -> None:
-        builder = emit.builder
-        pointer = builder.bitcast(emit.address(array, index, WIDTH * size), items.as_pointer())
+        builder, words, items = emit.builder, emit.vector(INT32), emit.vector(item)
+        pointer = builder.bitcast(emit.address(array, index, emit.width * size), items.as_pointer())
         builder.store(builder.trunc(builder.fptosi(lanes.code, words), items), pointer, align=1)
 
     return load_integers, store_integers
@@ -210,14 +250,37 @@ def if_equal(emit: Emitter, left: Value, right: Value, then: Value, otherwise: V
 def if_bit(emit: Emitter, bits: Value, then: Value, otherwise: Value) -> Any:
     """Choose by a bit for each lane."""
     builder = emit.builder
-    mask = builder.bitcast(builder.trunc(bits.code, ir.IntType(WIDTH)), _MASK)
-    return builder.select(mask, then.code, otherwise.code)
+    mask = builder.trunc(bits.code, ir.IntType(emit.width))
+    flags = builder.bitcast(mask, emit.vector(ir.IntType(1)))
+    return builder.select(flags, emit.lanes(then), emit.lanes(otherwise))
+
+
+@primitive(LANES)
+def if_flagged(emit: Emitter, flags: Value, index: Value, then: Value, otherwise: Value) -> Any:
+    """Choose by a byte for each lane, which is `FLAG` or 0. Before AVX-512, bits are slower."""
+    builder, wide = emit.builder, emit.vector(INT64)
+    loaded = emit.load(emit.address(flags, index, emit.width), ir.IntType(8))
+    is_set = builder.icmp_signed("<", builder.sext(loaded, wide), wide(None))
+    return builder.select(is_set, emit.lanes(then), emit.lanes(otherwise))
+
+
+@primitive(lambda kind: kind)
+def replaced(emit: Emitter, items: Value, place: Value, item: Value) -> Any:
+    """A tuple with one item replaced. This costs nothing once a loop over `place` is unrolled."""
+    builder, index = emit.builder, emit.cast(place, types.int64)
+    return cgutils.pack_array(
+        builder,
+        [
+            builder.select(builder.icmp_signed("==", index, INT64(at)), item.code, old)
+            for at, old in enumerate(cgutils.unpack_tuple(builder, items.code))
+        ],
+    )
 
 
 @primitive(types.int64)
 def nonzero_lanes(emit: Emitter, lanes: Value) -> Any:
     """A bit for each lane that is not 0."""
-    return emit.bits(emit.builder.fcmp_unordered("!=", lanes.code, VECTOR(None)))
+    return emit.bits(emit.builder.fcmp_unordered("!=", lanes.code, emit.vector()(None)))
 
 
 @primitive(types.int64)
@@ -283,7 +346,7 @@ def _define_operator(symbol: Any, instruction: str) -> None:
         return getattr(emit.builder, instruction)(emit.lanes(left), emit.lanes(right))
 
     def choose(left, right):  # type: ignore[no-untyped-def]  # numba compares the signatures.
-        return (lambda left, right: apply(left, right)) if LANES in (left, right) else None
+        return (lambda left, right: apply(left, right)) if lanes_among((left, right)) else None
 
     overload(symbol, inline="always")(choose)
 

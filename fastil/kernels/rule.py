@@ -8,6 +8,7 @@ from fastil.kernels import driver
 from fastil.kernels.buffers import CACHE_LINE, WIDTH, Bytes, Floats, Integers, empty
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.primitives import (
+    Four,
     Lanes,
     borrow,
     differing_bytes,
@@ -20,11 +21,12 @@ from fastil.kernels.primitives import (
     nonzero_lanes,
     number_at,
     prefetch,
+    replaced,
     spread,
     store,
 )
 from fastil.kernels.schedule import next_task
-from fastil.kernels.streams import stream
+from fastil.kernels.streams import stream_like
 
 # Values this close to the best, relative to its size, tie with it.
 TIE = 1e-12
@@ -40,8 +42,8 @@ class Rule(NamedTuple):
 
 
 # What a step's chances need, worked out once: where its table, weights and actions start, then
-# the weights of the table and of the first member, and the bytes in an action.
-Moment = tuple[int, int, int, float, float, int]
+# the weights of the table and of the first member, the bytes in an action, and lanes of zeros.
+Moment = tuple[int, int, int, float, float, int, Lanes]
 
 
 @helper
@@ -52,26 +54,33 @@ def moment_of(rule: Rule, step: int, size: int) -> Moment:
     weight = row * weights.shape[1]
     chosen = min(step, actions.shape[1] - 1) * actions.shape[2]
     first_weight = number_at(weights, weight + 1) if len(actions) else 0.0
-    return table, weight, chosen, number_at(weights, weight), first_weight, actions.shape[2] // size
+    item_size = actions.shape[2] // size
+    return table, weight, chosen, number_at(weights, weight), first_weight, item_size, spread(0.0)
 
 
 @helper
-def load_actions(actions: Bytes, first: int, state: int, item_size: int) -> Lanes:
+def moment_like(zeros: Lanes, moment: Moment) -> Moment:
+    """The same moment, for chances in as many lanes as `zeros`."""
+    return moment[0], moment[1], moment[2], moment[3], moment[4], moment[5], zeros
+
+
+@helper
+def load_actions(like: Lanes, actions: Bytes, first: int, state: int, item_size: int) -> Lanes:
     """A slice of the row of actions that starts at byte `first`."""
     index = first + state * item_size
-    return load_bytes(actions, index) if item_size == 1 else load_words(actions, index)
+    return load_bytes(like, actions, index) if item_size == 1 else load_words(like, actions, index)
 
 
 @helper
 def _chosen(actions: Bytes, moment: Moment, member: int, state: int) -> Lanes:
     first = member * actions.shape[1] * actions.shape[2] + moment[2]
-    return load_actions(actions, first, state, moment[5])
+    return load_actions(moment[6], actions, first, state, moment[5])
 
 
 @helper
 def first_choice(rule: Rule, moment: Moment, state: int) -> Lanes:
     """The first member's actions in the slice that starts at `state`, for `chance`."""
-    return _chosen(rule.actions, moment, 0, state) if moment[4] != 0.0 else spread(0.0)
+    return _chosen(rule.actions, moment, 0, state) if moment[4] != 0.0 else moment[6]
 
 
 @helper
@@ -80,13 +89,35 @@ def chance(rule: Rule, moment: Moment, choice: Lanes, action: int, state: int) -
     tables, _, actions, weights = rule
     result = if_equal(choice, action, moment[4], 0.0)
     if moment[3] != 0.0:
-        result = result + moment[3] * stream(tables, moment[0] + action * tables.shape[2] + state)
+        pair = moment[0] + action * tables.shape[2] + state
+        result = result + moment[3] * stream_like(choice, tables, pair)
     member = 1
     while member < len(actions):
         weight = number_at(weights, moment[1] + 1 + member)
         result = result + if_equal(_chosen(actions, moment, member, state), action, weight, 0.0)
         member = following(member)
     return result
+
+
+@helper
+def four_shares(rule: Rule, moment: Moment, first: int, n_actions: int, state: int) -> Four:
+    """The `chance` of four actions from `first` on, with one look at each of the rule's terms."""
+    (tables, _, actions, weights), zeros = rule, moment[6]
+    shares, member = (zeros, zeros, zeros, zeros), 0
+    if moment[3] != 0.0:
+        pair = moment[0] + first * tables.shape[2] + state
+        for offset in range(len(shares)):
+            if first + offset < n_actions:
+                share = moment[3] * stream_like(zeros, tables, pair + offset * tables.shape[2])
+                shares = replaced(shares, offset, share)
+    while member < len(actions):
+        weight = number_at(weights, moment[1] + 1 + member)
+        chosen = _chosen(actions, moment, member, state) - first
+        for offset in range(len(shares)):
+            share = shares[offset] + if_equal(chosen, offset, weight, 0.0)
+            shares = replaced(shares, offset, share)
+        member = following(member)
+    return shares
 
 
 def mixing_work(rule: Rule, pairs: int) -> int:

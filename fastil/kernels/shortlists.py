@@ -50,7 +50,7 @@ def named(shortlist: Shortlist, ranks: Lanes, piece: int) -> Lanes:
     actions, rank, length = ranks, 0, names.shape[1]
     item_size = 1 if length == len(depths) * WIDTH else 4
     while rank < index_at(depths, piece):
-        name = load_actions(names, rank * length, piece * WIDTH, item_size)
+        name = load_actions(ranks, names, rank * length, piece * WIDTH, item_size)
         actions, rank = if_equal(ranks, rank, name, actions), following(rank)
     return actions
 

@@ -7,12 +7,15 @@ from fastil.kernels.compiler import helper, subroutine
 from fastil.kernels.primitives import (
     Lanes,
     load,
+    load_like,
     load_strided,
     multiply_add,
     prefetch,
+    spread,
     store,
     store_first,
     store_past_cache,
+    width_of,
 )
 
 _AHEAD = 16 * WIDTH
@@ -21,12 +24,18 @@ UNCACHED_ITEMS = 1 << 22
 
 
 @helper
-def stream(array: Floats, index: int) -> Lanes:
-    """`load`, from an array that is read in order and may not be in cache."""
+def stream_like(like: Lanes, array: Floats, index: int) -> Lanes:
+    """`load_like`, from an array that is read in order and may not be in cache."""
     # With several arrays on the go, the processor's own guesses come too late.
     prefetch(array, index + _AHEAD)
-    prefetch(array, index + _AHEAD + WIDTH // 2)
-    return load(array, index)
+    if width_of(like) == WIDTH:
+        prefetch(array, index + _AHEAD + WIDTH // 2)
+    return load_like(like, array, index)
+
+
+@helper
+def stream(array: Floats, index: int) -> Lanes:
+    return stream_like(spread(0.0), array, index)
 
 
 @helper
