@@ -13,8 +13,8 @@ from fastil.kernels.frontier import Budget, Notes, visit
 from fastil.kernels.pages import paged
 from fastil.kernels.patching import share_changed
 from fastil.kernels.picking import picking_work
+from fastil.kernels.recording import UNCACHED_ITEMS
 from fastil.kernels.rule import Rule, steady_steps, varies_by_bytes
-from fastil.kernels.streams import UNCACHED_ITEMS
 from fastil.model import rules
 from fastil.model.mdp import MDP
 

@@ -24,9 +24,10 @@ from fastil.kernels.primitives import (
     store_words,
     width_of,
 )
+from fastil.kernels.recording import record_like
 from fastil.kernels.rule import TIE, Rule, chance, first_choice, four_shares, moment_like, moment_of
 from fastil.kernels.schedule import next_task
-from fastil.kernels.sweeps import list_values, turn_buffers
+from fastil.kernels.sweeps import start_listing, turn_buffers
 from fastil.kernels.uses import Use, apply_use
 
 # The values to read and where they start, a step's costs and where they start, and the discount.
@@ -83,6 +84,7 @@ def policy_backup(
         zeros = zeros_for(layout)
         moment = moment_like(zeros, moment_of(rule, last_step - turn, size))
         terms = _terms(vectors, source, costs, last_step - turn, discount)
+        listing = start_listing(vectors, source, low, high, history, sign, turn)
         for state in range(low * WIDTH, high * WIDTH, width_of(zeros)):
             choice, value = first_choice(rule, moment, state) if span(layout) == 1 else zeros, zeros
             for first in range(last_span(layout, n_actions), -1, -span(layout)):
@@ -97,7 +99,7 @@ def policy_backup(
                 for offset in range(len(qualities)):
                     value = multiply_add(shares[offset], qualities[offset], value)
             store(vectors, target + state, value)
-        list_values(vectors, source, low, high, history, sign, turn)
+            record_like(zeros, listing, vectors, state)
 
 
 @helper
@@ -176,6 +178,7 @@ def soft_backup(
         step, slab = last_step - turn, borrow(room)
         source, target = turn_buffers(vectors, parity + turn)
         terms = _terms(vectors, source, costs, step, discount)
+        listing = start_listing(vectors, source, low, high, history, sign, turn)
         for piece in range(low, high):
             _fill_slab(layout, terms, piece, n_actions, slab)
             best, total, lost = spread(np.inf), spread(0.0), spread(0.0)
@@ -191,7 +194,7 @@ def soft_backup(
                 pair = (step * n_actions + action) * size + state
                 store(tables, pair, load(slab, action * WIDTH) / total)
             store(vectors, target + state, best - temperature * log(total))
-        list_values(vectors, source, low, high, history, sign, turn)
+            record_like(best, listing, vectors, state)
 
 
 @kernel_by_type
@@ -220,6 +223,7 @@ def best_backup(
         terms = _terms(vectors, source, costs, last_step - turn, discount)
         chosen = (last_step - turn) * actions.shape[1]
         zeros = zeros_for(layout)
+        listing = start_listing(vectors, source, low, high, history, sign, turn)
         for state in range(low * WIDTH, high * WIDTH, width_of(zeros)):
             best, choice, piece = spread_like(zeros, np.inf), zeros, state // WIDTH
             # Going down, the lowest tie is met last, when the overall best is already known.
@@ -233,9 +237,9 @@ def best_backup(
                 for offset in range(len(qualities) - 1, -1, -1):
                     choice = if_less(tied, qualities[offset], choice, offset)
             store(vectors, target + state, best)
+            record_like(zeros, listing, vectors, state)
             choice = own_actions(layout, choice, piece)
             if actions.shape[1] == size:
                 store_bytes(actions, chosen + state, choice)
             else:
                 store_words(actions, chosen + 4 * state, choice)
-        list_values(vectors, source, low, high, history, sign, turn)

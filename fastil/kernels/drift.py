@@ -17,8 +17,9 @@ from fastil.kernels.primitives import (
     multiply_add,
     spread,
 )
+from fastil.kernels.recording import record_slices, start_recording
 from fastil.kernels.schedule import next_task
-from fastil.kernels.streams import load_clipped, record
+from fastil.kernels.streams import load_clipped
 
 # The largest of each of these over states: change, −change, value, −value and −|value|.
 Extremes = tuple[Lanes, Lanes, Lanes, Lanes, Lanes]
@@ -120,4 +121,5 @@ def repeat_rows(
         row, low, high = next_task(plan, worker)
         if row < 0:
             return
-        record(history, row, sign, shifts[row], vectors, base, low, high)
+        recording = start_recording(history, row, sign, shifts[row], vectors, base, low, high)
+        record_slices(recording, vectors, low, high)

@@ -20,8 +20,9 @@ from fastil.kernels.primitives import (
     spread,
     store,
 )
+from fastil.kernels.recording import record_slices
 from fastil.kernels.schedule import next_task
-from fastil.kernels.sweeps import list_values, note, turn_buffers
+from fastil.kernels.sweeps import note, start_listing, turn_buffers
 from fastil.kernels.transitions import Transitions
 
 # A step this cheap is not worth compiling other kernels for.
@@ -119,7 +120,9 @@ def picked_backup(
             send_for(picks.rows, picked_row(picks, step, min(state + ROWS_AHEAD, n_states - 1)))
             value = picked_value(picks, step, state, vectors, source + MARGIN, discount)
             put(vectors, target + state, value)
-        list_values(vectors, source, low, high, history, sign, turn)
+        if len(history):
+            listing = start_listing(vectors, source, low, high, history, sign, turn)
+            record_slices(listing, vectors, low, high)
 
 
 @kernel

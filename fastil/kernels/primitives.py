@@ -159,7 +159,8 @@ def store(emit: Emitter, array: Value, index: Value, lanes: Value) -> None:
 @primitive(types.none)
 def store_past_cache(emit: Emitter, array: Value, index: Value, lanes: Value) -> None:
     """`store` at the start of a cache line, without first fetching what is there."""
-    pointer = emit.builder.bitcast(emit.address(array, index, WIDTH), VECTOR.as_pointer())
+    first = emit.address(array, index, emit.width)
+    pointer = emit.builder.bitcast(first, emit.vector().as_pointer())
     stored = emit.builder.store(lanes.code, pointer, align=CACHE_LINE)
     stored.set_metadata("nontemporal", emit.builder.module.add_metadata([INT32(1)]))
 

@@ -16,9 +16,15 @@ from fastil.kernels.primitives import (
     store,
 )
 from fastil.kernels.pushes import Pushes, push_buckets
+from fastil.kernels.recording import (
+    Recording,
+    no_recording,
+    record_like,
+    record_slices,
+    start_recording,
+)
 from fastil.kernels.schedule import next_task
 from fastil.kernels.stencils import stencil_of, stencil_product
-from fastil.kernels.streams import record
 from fastil.kernels.totals import split_total
 
 Matrix = Layout | Pushes
@@ -34,30 +40,57 @@ def turn_buffers(vectors: Floats, turn: int) -> tuple[int, int]:
 
 
 @helper
-def note(vectors: Floats, base: int, low: int, high: int, outputs: Outputs, row: int) -> None:
-    """Add some slices of the vector at `base` to the total, and list them in the history."""
-    total, splitting, history, _, sign = outputs
+def _add_up(vectors: Floats, base: int, low: int, high: int, outputs: Outputs, row: int) -> None:
+    total, splitting, _, _, _ = outputs
     if len(total):
         for state in range(low * WIDTH, high * WIDTH, WIDTH):
             store(total, state, load(total, state) + load(vectors, base + state))
         if len(splitting):
             split_total(total, splitting, row, low, high)
-    if len(history):
-        record(history, row, sign, 0.0, vectors, base, low, high)
 
 
 @helper
-def list_values(
-    vectors: Floats, source: int, low: int, high: int, history: Floats, sign: float, turn: int
-) -> None:
-    """List some slices of the values that a backup's `turn` reads, from the history's end."""
+def note(vectors: Floats, base: int, low: int, high: int, outputs: Outputs, row: int) -> None:
+    """Add some slices of the vector at `base` to the total, and list them in the history."""
+    _, _, history, _, sign = outputs
+    _add_up(vectors, base, low, high, outputs, row)
     if len(history):
-        record(history, len(history) - 1 - turn, sign, 0.0, vectors, source + MARGIN, low, high)
+        recording = start_recording(history, row, sign, 0.0, vectors, base, low, high)
+        record_slices(recording, vectors, low, high)
+
+
+@helper
+def start_listing(
+    vectors: Floats, source: int, low: int, high: int, history: Floats, sign: float, turn: int
+) -> Recording:
+    """Begin to record the values that a backup's `turn` reads, from the history's end."""
+    row = len(history) - 1 - turn
+    return start_recording(history, row, sign, 0.0, vectors, source + MARGIN, low, high)
 
 
 @helper
 def _offset(result: Lanes, offset: Floats, scale: float, state: int) -> Lanes:
     return multiply_add(scale, result, load(offset, state)) if len(offset) else result
+
+
+@helper
+def _multiply_stencil(
+    layout: Layout,
+    low: int,
+    high: int,
+    vectors: Floats,
+    source: int,
+    target: int,
+    offset: Floats,
+    scale: float,
+    recording: Recording,
+) -> None:
+    runs, place, starts = stencil_of(layout, low, source)
+    for state in range(low * WIDTH, high * WIDTH, WIDTH):
+        result = stencil_product(layout.weights, place, runs, starts, vectors, state)
+        store(vectors, target + state, _offset(result, offset, scale, state))
+        record_like(result, recording, vectors, state)
+        place += runs * WIDTH
 
 
 def _multiply_groups(
@@ -69,23 +102,29 @@ def _multiply_groups(
     target: int,
     offset: Floats,
     scale: float,
-) -> tuple[int, int]:
+    outputs: Outputs,
+    row: int,
+) -> None:
+    _, _, history, _, sign = outputs
+    recording = start_recording(history, row, sign, 0.0, vectors, source + MARGIN, low, high)
     group, has_stencils = low, len(layout.stencil_ends) > 0
     while group < high:
         end = min(high, index_at(layout.stencil_ends, group)) if has_stencils else 0
         if end:
-            runs, place, starts = stencil_of(layout, group, source)
-            for state in range(group * WIDTH, end * WIDTH, WIDTH):
-                result = stencil_product(layout.weights, place, runs, starts, vectors, state)
-                store(vectors, target + state, _offset(result, offset, scale, state))
-                place += runs * WIDTH
+            groups = layout, group, end, vectors, source, target, offset, scale
+            # Written twice, so that the second is compiled with no recording to hold in registers.
+            if len(history):
+                _multiply_stencil(*groups, recording)
+            else:
+                _multiply_stencil(*groups, no_recording(history))
         else:
             end = group + 1 if has_stencils else high
             for plain in range(group, end):
                 result, state = product(layout, plain, vectors, source), plain * WIDTH
                 store(vectors, target + state, _offset(result, offset, scale, state))
+                record_like(result, recording, vectors, state)
         group = end
-    return low, high
+    _add_up(vectors, source + MARGIN, low, high, outputs, row)
 
 
 def _multiply_buckets(
@@ -97,9 +136,12 @@ def _multiply_buckets(
     target: int,
     offset: Floats,
     scale: float,
-) -> tuple[int, int]:
+    outputs: Outputs,
+    row: int,
+) -> None:
     """Only distributions are pushed, and they have no offset or scale."""
-    return push_buckets(pushes, low, high, vectors, source, vectors, target)
+    low, high = push_buckets(pushes, low, high, vectors, source, vectors, target)
+    note(vectors, source + MARGIN, low, high, outputs, row)
 
 
 _multiply = helper_by_type({Layout: _multiply_groups, Pushes: _multiply_buckets})
@@ -121,10 +163,9 @@ def chain_step(
     size = vectors.shape[1] - 2 * MARGIN
     if len(offset) > size:
         offset = offset[len(offset) - (step + 1) * size :]
-    low, high = _multiply(layout, low, high, vectors, source, target, offset, scale)
     _, _, history, backward, _ = outputs
     row = len(history) - 1 - step if backward else step
-    note(vectors, source + MARGIN, low, high, outputs, row)
+    _multiply(layout, low, high, vectors, source, target, offset, scale, outputs, row)
 
 
 @kernel_by_type

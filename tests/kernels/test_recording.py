@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 import fastil as il
-from fastil.kernels.streams import UNCACHED_ITEMS
+from fastil.kernels.recording import UNCACHED_ITEMS
 from tests.oracles.cases import assert_close
 
 
