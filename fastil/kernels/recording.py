@@ -40,7 +40,8 @@ def _record_ends(
     end: int,
 ) -> tuple[int, int]:
     """Gives how far the lines are ahead of their slices, and the state at which they stop."""
-    skew = min(end - begin, -(np.int64(rows.ctypes.data) + 8 * (first + begin)) % CACHE_LINE // 8)
+    address = int(np.int64(rows.ctypes.data)) + 8 * (first + begin)
+    skew = min(end - begin, -address % CACHE_LINE // 8)
     stop = begin + ((end - begin - skew) & -WIDTH)
     for state, count in (begin, skew), (stop + skew, end - stop - skew):
         if count > 0:
