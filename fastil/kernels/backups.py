@@ -3,10 +3,13 @@
 import numpy as np
 
 from fastil.kernels.buffers import WIDTH, Bytes, Floats, Integers
+from fastil.kernels.bundles import Bundle
 from fastil.kernels.checks import add_exactly
-from fastil.kernels.compiler import helper, kernel_by_type
+from fastil.kernels.compiler import helper, helper_by_type, kernel_by_type
 from fastil.kernels.exponentials import exp, log
 from fastil.kernels.forms import Form, depth, last_span, own_actions, products, span, zeros_for
+from fastil.kernels.layout import Layout
+from fastil.kernels.moves import Moves
 from fastil.kernels.primitives import (
     Lanes,
     borrow,
@@ -25,7 +28,16 @@ from fastil.kernels.primitives import (
     width_of,
 )
 from fastil.kernels.recording import record_like
-from fastil.kernels.rule import TIE, Rule, chance, first_choice, four_shares, moment_like, moment_of
+from fastil.kernels.rule import (
+    TIE,
+    Moment,
+    Rule,
+    chance,
+    first_choice,
+    four_shares,
+    moment_like,
+    moment_of,
+)
 from fastil.kernels.schedule import next_task
 from fastil.kernels.sweeps import start_listing, turn_buffers
 from fastil.kernels.uses import Use, apply_use
@@ -58,6 +70,31 @@ def _qualities(
     return found
 
 
+def _mean_one_by_one(layout: Layout, terms: Terms, rule: Rule, moment: Moment, state: int) -> Lanes:
+    choice, value = first_choice(rule, moment, state), spread(0.0)
+    for action in range(terms[2].shape[1] - 1, -1, -1):
+        share = chance(rule, moment, choice, action, state)
+        if nonzero_lanes(share):
+            value = multiply_add(share, _qualities(layout, terms, state, action, 0.0)[0], value)
+    return value
+
+
+def _mean_by_fours(layout: Form, terms: Terms, rule: Rule, moment: Moment, state: int) -> Lanes:
+    n_actions, value = terms[2].shape[1], zeros_for(layout)
+    for first in range(last_span(layout, n_actions), -1, -span(layout)):
+        qualities = _qualities(layout, terms, state, first, 0.0)
+        shares = four_shares(rule, moment, first, n_actions, state)
+        for offset in range(len(qualities)):
+            value = multiply_add(shares[offset], qualities[offset], value)
+    return value
+
+
+# Σ_a π(a) Q(a), from `state` on.
+_mean_quality = helper_by_type(
+    {Layout: _mean_one_by_one, Bundle: _mean_by_fours, Moves: _mean_by_fours}
+)
+
+
 @kernel_by_type
 def policy_backup(
     plan: Integers,
@@ -75,7 +112,7 @@ def policy_backup(
     """V ← Σ_a π(a) Q(a), from `last_step` down. `history` fills from its end."""
     plan, layout, vectors, history, rule = borrow((plan, layout, vectors, history, rule))
     costs = borrow(costs)
-    _, n_actions, size = costs.shape
+    size = costs.shape[2]
     while True:
         turn, low, high = next_task(plan, worker)
         if turn < 0:
@@ -86,19 +123,7 @@ def policy_backup(
         terms = _terms(vectors, source, costs, last_step - turn, discount)
         listing = start_listing(vectors, source, low, high, history, sign, turn)
         for state in range(low * WIDTH, high * WIDTH, width_of(zeros)):
-            choice, value = first_choice(rule, moment, state) if span(layout) == 1 else zeros, zeros
-            for first in range(last_span(layout, n_actions), -1, -span(layout)):
-                if span(layout) == 1:
-                    share = chance(rule, moment, choice, first, state)
-                    if nonzero_lanes(share):
-                        quality = _qualities(layout, terms, state, first, 0.0)[0]
-                        value = multiply_add(share, quality, value)
-                    continue
-                qualities = _qualities(layout, terms, state, first, 0.0)
-                shares = four_shares(rule, moment, first, n_actions, state)
-                for offset in range(len(qualities)):
-                    value = multiply_add(shares[offset], qualities[offset], value)
-            store(vectors, target + state, value)
+            store(vectors, target + state, _mean_quality(layout, terms, rule, moment, state))
             record_like(zeros, listing, vectors, state)
 
 

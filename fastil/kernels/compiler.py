@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 import llvmlite.binding
 import numba
+import numpy as np
 from numba.core import event
 from numba.extending import overload
 
@@ -19,6 +20,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: the kernels rely on infinities, and on sums keeping their order.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_UNWRAPPED = {**_OPTIONS, "no_cpython_wrapper": True}
+_INLINED = {**_UNWRAPPED, "forceinline": True}
+
+# 0, for a variable that goes to a helper. numba would compile that once more for a literal.
+ZERO: Any = np.int64(0)
 
 
 def _features() -> str:
@@ -58,17 +64,25 @@ def _compile_apart(compile_for: Callable[[Any], Any], signature: Any) -> Any:
         pool.shutdown(wait=compiled.done())
 
 
+def _keyed(function: Function) -> Function:
+    # The cache's files are named after this.
+    function.__qualname__ += f"_{_FINGERPRINT}"
+    return function
+
+
+def _cached(decorator: Callable[..., Any], function: Callable[..., Any]) -> Any:
+    try:
+        return decorator(cache=True)(function)
+    except RuntimeError:  # No cache folder is writable.
+        return decorator()(function)
+
+
 def kernel(function: Function) -> Function:
     """Compile a loop that Python calls, on first use. Call it with one signature only.
 
     numba does not lock its cache, but processes that race on one signature write the same code.
     """
-    # The cache's files are named after this.
-    function.__qualname__ += f"_{_FINGERPRINT}"
-    try:
-        dispatcher = numba.njit(function, nogil=True, cache=True, **_OPTIONS)
-    except RuntimeError:  # No cache folder is writable.
-        dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+    dispatcher = _cached(functools.partial(numba.njit, nogil=True, **_OPTIONS), _keyed(function))
     dispatcher.compile = functools.partial(_compile_apart, dispatcher.compile)
     return cast(Function, dispatcher)
 
@@ -88,31 +102,42 @@ def kernel_by_type(function: Function) -> Callable[..., Function]:
     return twin
 
 
+def by_address(function: Callable[[Any, int, int], None]) -> Callable[[], int]:
+    """A function for `primitives.call_at`. Gives its address, compiling it on first use.
+
+    Any other is compiled again as a part of each kernel that calls it.
+    """
+    signature = numba.void(numba.types.CPointer(numba.int64), numba.int64, numba.int64)
+    decorator = functools.partial(numba.cfunc, signature, error_model="numpy")
+    keyed, compiled = _keyed(function), list[Any]()
+
+    def address() -> int:
+        if not compiled:
+            compiled.append(_compile_apart(functools.partial(_cached, decorator), keyed))
+        return int(compiled[0].address)
+
+    return address
+
+
 def helper(function: Function) -> Function:
     """Compile a piece of a kernel, which is inlined. Pass it arrays from `primitives.borrow`."""
-    return cast(
-        Function, numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
-    )
+    return cast(Function, numba.njit(function, **_INLINED))
 
 
 def helper_by_type(forms: dict[type, Any]) -> Callable[..., Any]:
     """A helper with a form for each class of named tuple that its first argument may be."""
-    helpers = {kind: helper(form) for kind, form in forms.items()}
 
     def chosen(*arguments: Any) -> Any:
         return forms[type(arguments[0])](*arguments)
 
-    @overload(chosen, jit_options={"forceinline": True})
-    def _(*arguments):  # type: ignore[no-untyped-def]  # numba compares the signatures.
-        form = helpers[arguments[0].instance_class]
-        return lambda *arguments: form(*arguments)
-
+    choose = overload(chosen, jit_options=_INLINED, strict=False)
+    choose(lambda *kinds: forms[kinds[0].instance_class])
     return chosen
 
 
 def subroutine(function: Function) -> Function:
     """Compile a piece that many kernels call outside their inner loops."""
-    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+    return cast(Function, numba.njit(function, **_UNWRAPPED))
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from fastil.kernels.buffers import WIDTH
 
@@ -157,3 +157,19 @@ def primitive(result: Any) -> Callable[[Callable[..., Any]], Any]:
         return intrinsic(typed)
 
     return decorate
+
+
+def define_operator(symbol: Any, instruction: str) -> None:
+    """Let an operator take lanes on either side, or on both."""
+
+    def typed(left, right):  # type: ignore[no-untyped-def]  # numba reads the signature.
+        return lanes_among((left, right))
+
+    def generate(context: Any, builder: Any, signature: Any, codes: Any) -> Any:
+        emit = Emitter(context, builder, signature.return_type.width)
+        operands = (emit.lanes(Value(*pair)) for pair in zip(signature.args, codes, strict=True))
+        return getattr(builder, instruction)(*operands)
+
+    type_callable(symbol)(lambda _: typed)
+    for kinds in (LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType):
+        lower_builtin(symbol, *kinds)(generate)

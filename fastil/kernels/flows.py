@@ -204,4 +204,4 @@ def flow_sweep(
             if turn < steps:
                 _split(ways, mass, rule, moment, state, parts, target)
         if turn < steps:
-            note(vectors, held, low, high, (total, splitting, history, False, 1.0), turn)
+            note(vectors, held, low, high, (total, splitting, history, np.bool_(False), 1.0), turn)

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastil.kernels import driver
 from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Integers, padded
-from fastil.kernels.compiler import helper, kernel
+from fastil.kernels.compiler import ZERO, helper, kernel
 from fastil.kernels.picking import Picks, picked_row
 from fastil.kernels.primitives import (
     borrow,
@@ -140,7 +140,7 @@ def _visit(
             _begin(vectors, source, target, marks)
         for state in range(0 if is_blank or not len(history) else history.shape[1]):
             put(history, turn * history.shape[1] + state, 0.0)
-        step, visits, quarters = first_step + turn, 0, 0
+        step, visits, quarters = first_step + turn, ZERO, 0
         for block in range(0, length, WIDTH):
             pieces = differing_bytes(marks, now + block, 2 * length)
             while pieces:
@@ -152,7 +152,7 @@ def _visit(
                 )
                 # A lone state costs more than the usual visit, and so does a long row.
                 visits, quarters = visits + count, quarters + 4 + 2 * count + entries
-        split_total(total, splitting, turn, 0, picks.costs.shape[2] // WIDTH)
+        split_total(total, splitting, turn, ZERO, picks.costs.shape[2] // WIDTH)
         left = index_at(meter, _VISITS_LEFT) - quarters // 4 - idle
         put(meter, _VISITS_LEFT, -1 if _is_losing(budget, visits, vectors, target) else left)
         put(meter, _TAKEN, turn + 1)

@@ -13,7 +13,6 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import overload
 
 from fastil.kernels.buffers import CACHE_LINE, WIDTH
 from fastil.kernels.compiler import HAS_WIDE_REGISTERS
@@ -26,7 +25,7 @@ from fastil.kernels.emitter import (
     Emitter,
     LanesType,
     Value,
-    lanes_among,
+    define_operator,
     primitive,
 )
 
@@ -341,21 +340,19 @@ def binary_exponent(emit: Emitter, lanes: Value) -> Any:
     return builder.sitofp(builder.sub(biased, _BITS([1023] * WIDTH)), VECTOR)
 
 
-def _define_operator(symbol: Any, instruction: str) -> None:
-    @primitive(LANES)
-    def apply(emit: Emitter, left: Value, right: Value) -> Any:
-        return getattr(emit.builder, instruction)(emit.lanes(left), emit.lanes(right))
-
-    def choose(left, right):  # type: ignore[no-untyped-def]  # numba compares the signatures.
-        return (lambda left, right: apply(left, right)) if lanes_among((left, right)) else None
-
-    overload(symbol, inline="always")(choose)
+define_operator(operator.add, "fadd")
+define_operator(operator.sub, "fsub")
+define_operator(operator.mul, "fmul")
+define_operator(operator.truediv, "fdiv")
 
 
-_define_operator(operator.add, "fadd")
-_define_operator(operator.sub, "fsub")
-_define_operator(operator.mul, "fmul")
-_define_operator(operator.truediv, "fdiv")
+@primitive(types.none)
+def call_at(emit: Emitter, address: Value, array: Value, number: Value) -> None:
+    """Call a function from `compiler.by_address` with an array's items and length, and a number."""
+    fields = emit.context.make_array(array.kind)(emit.context, emit.builder, array.code)
+    kind = ir.FunctionType(ir.VoidType(), [fields.data.type, INT64, INT64])
+    function = emit.builder.inttoptr(address.code, kind.as_pointer())
+    emit.builder.call(function, [fields.data, fields.nitems, emit.cast(number, types.int64)])
 
 
 @primitive(types.int64)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastil.kernels import driver
 from fastil.kernels.buffers import CACHE_LINE, WIDTH, Bytes, Floats, Integers, empty
-from fastil.kernels.compiler import helper, kernel
+from fastil.kernels.compiler import ZERO, helper, kernel
 from fastil.kernels.primitives import (
     Four,
     Lanes,
@@ -80,7 +80,7 @@ def _chosen(actions: Bytes, moment: Moment, member: int, state: int) -> Lanes:
 @helper
 def first_choice(rule: Rule, moment: Moment, state: int) -> Lanes:
     """The first member's actions in the slice that starts at `state`, for `chance`."""
-    return _chosen(rule.actions, moment, 0, state) if moment[4] != 0.0 else moment[6]
+    return _chosen(rule.actions, moment, ZERO, state) if moment[4] != 0.0 else moment[6]
 
 
 @helper
@@ -91,7 +91,7 @@ def chance(rule: Rule, moment: Moment, choice: Lanes, action: int, state: int) -
     if moment[3] != 0.0:
         pair = moment[0] + action * tables.shape[2] + state
         result = result + moment[3] * stream_like(choice, tables, pair)
-    member = 1
+    member = ZERO + 1
     while member < len(actions):
         weight = number_at(weights, moment[1] + 1 + member)
         result = result + if_equal(_chosen(actions, moment, member, state), action, weight, 0.0)
@@ -103,7 +103,7 @@ def chance(rule: Rule, moment: Moment, choice: Lanes, action: int, state: int) -
 def four_shares(rule: Rule, moment: Moment, first: int, n_actions: int, state: int) -> Four:
     """The `chance` of four actions from `first` on, with one look at each of the rule's terms."""
     (tables, _, actions, weights), zeros = rule, moment[6]
-    shares, member = (zeros, zeros, zeros, zeros), 0
+    shares, member = (zeros, zeros, zeros, zeros), ZERO
     if moment[3] != 0.0:
         pair = moment[0] + first * tables.shape[2] + state
         for offset in range(len(shares)):
@@ -240,7 +240,7 @@ def _change_at(rule: Rule, step: int, latest: int) -> int:
 @kernel
 def _longest_repeat(rule: Rule, horizon: int, out: Integers) -> None:
     rule = borrow(rule)
-    begin, latest = 0, 0
+    begin, latest = 0, ZERO
     for step in range(1, horizon + 1):
         found = latest if step == horizon else _change_at(rule, step, latest)
         if found >= 0:

@@ -11,19 +11,29 @@ items, every step trailing the one before by `reach`, and keeps clear of its bor
 fills the wedges left at the borders. Two buffers, swapped each step, are enough for this.
 """
 
+from typing import Any
+
+import numba
 import numpy as np
 
 from fastil.kernels.buffers import Integers
-from fastil.kernels.compiler import helper, subroutine
-from fastil.kernels.primitives import atomic_claim, atomic_increment, atomic_read, index_at, put
+from fastil.kernels.compiler import by_address, helper
+from fastil.kernels.primitives import (
+    atomic_claim,
+    atomic_increment,
+    atomic_read,
+    call_at,
+    index_at,
+    put,
+)
 
-_BEGIN, _END, _ITEMS, _PARTS, _THREADS, _DEPTH, _REACH, _TILE, _GOAL = range(9)
+_BEGIN, _END, _ITEMS, _PARTS, _THREADS, _DEPTH, _REACH, _TILE, _GOAL, _SCHEDULER = range(10)
 # Whatever a thread writes has its own pair of cache lines.
 _LINE = 16
 _DONE = _LINE
 _CLAIMS = 2 * _LINE
-# A thread's place in the part that it holds.
-_HOLDING, _PHASE, _PART, _POSITION, _LAG = range(5)
+# A thread's place in the part that it holds, and its task.
+_HOLDING, _PHASE, _PART, _POSITION, _LAG, _STEP, _LOW, _HIGH = range(8)
 _PATIENCE = 50_000
 
 
@@ -39,6 +49,7 @@ def shared_plan(
     plan = np.zeros(_CLAIMS + (parts + threads) * _LINE, np.int64)
     phases = -(-(end - begin) // depth) * (2 if depth > 1 and reach else 1)
     plan[: _GOAL + 1] = begin, end, items, parts, threads, depth, reach, tile, phases * parts
+    plan[_SCHEDULER] = _scheduler()
     return plan
 
 
@@ -100,17 +111,27 @@ def _next_in_part(plan: Integers, cursor: int) -> tuple[int, int, int]:
     return first + lag, low, high
 
 
-@subroutine
-def _next_shared(plan: Integers, worker: int) -> tuple[int, int, int]:
-    cursor = _CLAIMS + (index_at(plan, _PARTS) + worker) * _LINE
+@helper
+def _cursor(plan: Integers, worker: int) -> int:
+    return int(_CLAIMS + (index_at(plan, _PARTS) + worker) * _LINE)
+
+
+@by_address
+def _scheduler(items: Any, length: int, worker: int) -> None:
+    """Put a thread's next task at its cursor."""
+    plan = numba.carray(items, length)
+    cursor = _cursor(plan, worker)
     while index_at(plan, cursor + _HOLDING) or _claim(plan, worker, cursor):
         step, low, high = _next_in_part(plan, cursor)
         if step < 0:
             put(plan, cursor + _HOLDING, 0)
             atomic_increment(plan, _DONE)
         elif low < high:
-            return step, low, high
-    return -1, 0, 0
+            put(plan, cursor + _STEP, step)
+            put(plan, cursor + _LOW, low)
+            put(plan, cursor + _HIGH, high)
+            return
+    put(plan, cursor + _STEP, -1)
 
 
 @helper
@@ -120,7 +141,13 @@ def next_task(plan: Integers, worker: int) -> tuple[int, int, int]:
     The step is −1 when the plan is finished, or when this thread has waited long enough.
     """
     if index_at(plan, _PARTS):
-        return _next_shared(plan, worker)
+        call_at(index_at(plan, _SCHEDULER), plan, worker)
+        task = _cursor(plan, worker)
+        return (
+            index_at(plan, task + _STEP),
+            index_at(plan, task + _LOW),
+            index_at(plan, task + _HIGH),
+        )
     step = index_at(plan, _BEGIN)
     put(plan, _BEGIN, step + 1)
     return (step if step < index_at(plan, _END) else -1), 0, index_at(plan, _ITEMS)

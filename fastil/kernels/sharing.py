@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastil.kernels.buffers import WIDTH, Floats, empty
-from fastil.kernels.compiler import helper, kernel
+from fastil.kernels.compiler import ZERO, helper, kernel
 from fastil.kernels.layout import Layout, Positions
 from fastil.kernels.primitives import borrow, digest, index_at, load, nonzero_lanes, put, store
 
@@ -34,11 +34,11 @@ def share_vector(
 def _share_weights(slots: Positions, weights: Floats, known: Positions) -> int:
     """Store repeated vectors of weights once, at the front. Returns the length in use."""
     weights, known = borrow((weights, known))
-    used = 0
+    used = ZERO
     for slot in range(len(slots)):
         twin, used = share_vector(weights, slot * WIDTH, weights, used, known)
         put(slots, 2 * slot, twin)
-    return used
+    return int(used)
 
 
 def trimmed(weights: Floats, used: int) -> Floats:

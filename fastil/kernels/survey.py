@@ -6,7 +6,7 @@ import numpy as np
 
 from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Indices
 from fastil.kernels.collapsing import collapse_entries
-from fastil.kernels.compiler import kernel
+from fastil.kernels.compiler import ZERO, kernel
 from fastil.kernels.layout import Layout, Positions
 from fastil.kernels.primitives import borrow, gather, lane_sum, load, multiply_add, spread, store
 from fastil.kernels.sweeps import chain_sweep
@@ -47,10 +47,10 @@ def survey_chain(
         store(vectors, MARGIN + state, load(model, state))
         store(model, 2 * size + state, spread(0.0))
     plan, visits = np.array((0, horizon, size // WIDTH, 0)), model[2]
-    # Literals would compile the sweep a second time.
-    zero, backward = np.int64(0), np.bool_(False)
+    # A literal would compile the sweep a second time.
+    backward = np.bool_(False)
     outputs = visits, np.empty((0, 0), np.uint8), history, backward, 1.0
-    _sweep(plan, zero, chain, vectors, zero, visits[:0], 1.0, *outputs)  # type: ignore[arg-type]
+    _sweep(plan, ZERO, chain, vectors, ZERO, visits[:0], 1.0, *outputs)  # type: ignore[arg-type]
     last, value = (horizon & 1) * vectors.shape[1] + MARGIN, spread(0.0)
     for state in range(0, size, WIDTH):
         value = multiply_add(load(vectors, last + state), load(model, size + state), value)

@@ -4,6 +4,8 @@ Each keeps its vector in `vectors`, two buffers with margins that swap roles at 
 reads buffer `(parity + k) % 2`. Each can record the vector that a step reads, in `history`.
 """
 
+import numpy as np
+
 from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Integers
 from fastil.kernels.compiler import helper, helper_by_type, kernel_by_type
 from fastil.kernels.layout import Layout, product
@@ -29,7 +31,7 @@ from fastil.kernels.totals import split_total
 
 Matrix = Layout | Pushes
 # A total, the actions that split it, a history, whether that is filled backward, and its sign.
-Outputs = tuple[Floats, Bytes, Floats, bool, float]
+Outputs = tuple[Floats, Bytes, Floats, bool | np.bool_, float]
 
 
 @helper
