@@ -8,6 +8,7 @@ from fastil.imitation.evidence import count_pairs
 from fastil.imitation.examples import Examples
 from fastil.imitation.learners import Learner, expect_learner, fit_policy
 from fastil.kernels.buffers import Floats, empty
+from fastil.kernels.pages import paged
 from fastil.model import inputs
 from fastil.model.demonstrations import Demonstrations
 from fastil.model.mdp import MDP
@@ -21,7 +22,7 @@ def step_tables(mdp: MDP) -> Floats:
     ensure_room(
         shape, "A policy with a fit for each step", "smile and dagger learn stationary ones."
     )
-    return empty(*shape)
+    return paged(empty(*shape))
 
 
 def examples_by_step(mdp: MDP, shown: Demonstrations) -> Iterator[tuple[int, Examples]]:

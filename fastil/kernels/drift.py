@@ -17,7 +17,7 @@ from fastil.kernels.primitives import (
     multiply_add,
     spread,
 )
-from fastil.kernels.recording import record_slices, start_recording
+from fastil.kernels.recording import finish_recording, start_recording
 from fastil.kernels.schedule import next_task
 from fastil.kernels.streams import load_clipped
 
@@ -122,4 +122,4 @@ def repeat_rows(
         if row < 0:
             return
         recording = start_recording(history, row, sign, shifts[row], vectors, base, low, high)
-        record_slices(recording, vectors, low, high)
+        finish_recording(recording, vectors, low)

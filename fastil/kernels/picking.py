@@ -20,7 +20,7 @@ from fastil.kernels.primitives import (
     spread,
     store,
 )
-from fastil.kernels.recording import record_slices
+from fastil.kernels.recording import finish_recording
 from fastil.kernels.schedule import next_task
 from fastil.kernels.sweeps import note, start_listing, turn_buffers
 from fastil.kernels.transitions import Transitions
@@ -122,7 +122,7 @@ def picked_backup(
             put(vectors, target + state, value)
         if len(history):
             listing = start_listing(vectors, source, low, high, history, sign, turn)
-            record_slices(listing, vectors, low, high)
+            finish_recording(listing, vectors, low)
 
 
 @kernel

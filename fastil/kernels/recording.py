@@ -1,7 +1,7 @@
 """Copying some slices of a vector to a row of a history, which is not padded.
 
-All but the two ends go in whole cache lines. A sweep sends those one at a time between its sums,
-so that it does not wait for memory.
+A history that outgrows the cache is written past it. A sweep sends those lines one at a time
+between its sums, so that it does not wait for memory.
 """
 
 import numpy as np
@@ -10,18 +10,20 @@ from fastil.kernels.buffers import CACHE_LINE, WIDTH, Floats
 from fastil.kernels.compiler import helper, subroutine
 from fastil.kernels.primitives import (
     Lanes,
+    following,
     load,
     load_like,
     multiply_add,
+    number_at,
+    put,
     spread,
     store,
-    store_first,
     store_past_cache,
 )
 
 # An array of this many items will have left the cache before anyone reads it.
 UNCACHED_ITEMS = 1 << 22
-_NEVER = -(2**63)
+_DONE = -(2**63)
 
 # The history; where lines are written and read, less their state; the state at which they stop;
 # a sign and a shift.
@@ -29,7 +31,7 @@ Recording = tuple[Floats, int, int, int, float, float]
 
 
 @subroutine
-def _record_ends(
+def _record_cached(
     rows: Floats,
     first: int,
     sign: float,
@@ -39,15 +41,20 @@ def _record_ends(
     begin: int,
     end: int,
 ) -> tuple[int, int]:
-    """Gives how far the lines are ahead of their slices, and the state at which they stop."""
+    """Write all but whole lines that go past the cache.
+
+    Gives how far those are ahead of their slices, and the state at which they stop.
+    """
     address = int(np.int64(rows.ctypes.data)) + 8 * (first + begin)
     skew = min(end - begin, -address % CACHE_LINE // 8)
-    stop = begin + ((end - begin - skew) & -WIDTH)
-    for state, count in (begin, skew), (stop + skew, end - stop - skew):
-        if count > 0:
-            lanes = multiply_add(sign, load(source, base + state), shift)
-            store_first(rows, first + state, lanes, count)
-    return skew, stop
+    stop, is_cached = begin + ((end - begin - skew) & -WIDTH), rows.size < UNCACHED_ITEMS
+    for state in range(begin + skew, stop + skew if is_cached else 0, WIDTH):
+        store(rows, first + state, multiply_add(sign, load(source, base + state), shift))
+    for state, last in (begin, begin + skew), (stop + skew, end):
+        while state < last:
+            put(rows, first + state, sign * number_at(source, base + state) + shift)
+            state = following(state)
+    return skew, _DONE if is_cached else stop
 
 
 @helper
@@ -63,18 +70,24 @@ def start_recording(
 ) -> Recording:
     """Begin to put sign · x + shift in a row, for slices `low` to `high` of the x at `base`.
 
-    That vector must have a margin. There may be no `rows`.
+    There may be no `rows`.
     """
     first, begin, end = row * rows.shape[1], low * WIDTH, min(high * WIDTH, rows.shape[1])
-    skew, stop = 0, 0
+    skew, stop = 0, _DONE
     if len(rows) and begin < end:
-        skew, stop = _record_ends(rows, first, sign, shift, source, base, begin, end)
+        skew, stop = _record_cached(rows, first, sign, shift, source, base, begin, end)
     return rows, first + skew, base + skew, stop, sign, shift
 
 
 @helper
+def is_done(recording: Recording) -> bool:
+    """Whether starting left nothing to write."""
+    return recording[3] == _DONE
+
+
+@helper
 def no_recording(rows: Floats) -> Recording:
-    return rows, 0, 0, _NEVER, 0.0, 0.0
+    return rows, 0, 0, _DONE, 0.0, 0.0
 
 
 @helper
@@ -83,13 +96,10 @@ def record_like(like: Lanes, recording: Recording, source: Floats, state: int) -
     rows, write, read, stop, sign, shift = recording
     if state < stop:
         lanes = multiply_add(sign, load_like(like, source, read + state), shift)
-        if rows.size < UNCACHED_ITEMS:
-            store(rows, write + state, lanes)
-        else:
-            store_past_cache(rows, write + state, lanes)
+        store_past_cache(rows, write + state, lanes)
 
 
-@subroutine
-def record_slices(recording: Recording, source: Floats, low: int, high: int) -> None:
-    for state in range(low * WIDTH, high * WIDTH, WIDTH):
+@helper
+def finish_recording(recording: Recording, source: Floats, low: int) -> None:
+    for state in range(low * WIDTH, max(0, recording[3]), WIDTH):
         record_like(spread(0.0), recording, source, state)

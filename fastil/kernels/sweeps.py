@@ -20,9 +20,10 @@ from fastil.kernels.primitives import (
 from fastil.kernels.pushes import Pushes, push_buckets
 from fastil.kernels.recording import (
     Recording,
+    finish_recording,
+    is_done,
     no_recording,
     record_like,
-    record_slices,
     start_recording,
 )
 from fastil.kernels.schedule import next_task
@@ -58,7 +59,7 @@ def note(vectors: Floats, base: int, low: int, high: int, outputs: Outputs, row:
     _add_up(vectors, base, low, high, outputs, row)
     if len(history):
         recording = start_recording(history, row, sign, 0.0, vectors, base, low, high)
-        record_slices(recording, vectors, low, high)
+        finish_recording(recording, vectors, low)
 
 
 @helper
@@ -114,11 +115,11 @@ def _multiply_groups(
         end = min(high, index_at(layout.stencil_ends, group)) if has_stencils else 0
         if end:
             groups = layout, group, end, vectors, source, target, offset, scale
-            # Written twice, so that the second is compiled with no recording to hold in registers.
-            if len(history):
-                _multiply_stencil(*groups, recording)
-            else:
+            # Written twice, so that the first is compiled with no recording to hold in registers.
+            if is_done(recording):
                 _multiply_stencil(*groups, no_recording(history))
+            else:
+                _multiply_stencil(*groups, recording)
         else:
             end = group + 1 if has_stencils else high
             for plain in range(group, end):
