@@ -39,7 +39,7 @@ HAS_WIDE_REGISTERS = "+avx512f" in _features().split(",")
 def _fingerprint() -> str:
     """What compiled code depends on that numba's cache does not tell apart safely."""
     processor = numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name()
-    digest = hashlib.sha256(f"{numba.config.BOUNDSCHECK} {processor}".encode())
+    digest = hashlib.sha256(f"{numba.config.BOUNDSCHECK} {processor} {HAS_WIDE_REGISTERS}".encode())
     for source in sorted(Path(__file__).parent.glob("*.py")):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:12]
