@@ -105,7 +105,7 @@ def kernel_by_type(function: Function) -> Callable[..., Function]:
 def by_address(function: Callable[[Any, int, int], None]) -> Callable[[], int]:
     """A function for `primitives.call_at`. Gives its address, compiling it on first use.
 
-    Any other is compiled again as a part of each kernel that calls it.
+    A helper or a subroutine is compiled again as a part of each kernel that calls it.
     """
     signature = numba.void(numba.types.CPointer(numba.int64), numba.int64, numba.int64)
     decorator = functools.partial(numba.cfunc, signature, error_model="numpy")

@@ -34,7 +34,7 @@ class Moves(NamedTuple):
     chances: Floats  # (moves, A rounded up to whole fours)
     away: Bytes  # (slices, moves, WIDTH): a flag for each state that does not stay.
     # (slices, moves, 2): a bit for each state that ends; then the first input of the run that the
-    # others reach.
+    # others reach, if they leave.
     runs: Positions
     columns: Positions  # (slices, moves, WIDTH): where each state goes.
     # (slices,): a bit for each state that no action leaves. Its moves count as ending, and its

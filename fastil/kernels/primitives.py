@@ -1,7 +1,7 @@
 """Operations that numba lacks, written in LLVM's portable instructions.
 
-`Lanes` is a vector of `WIDTH` floats, or of `NARROW` where it comes from `narrow_zeros`. An
-operation gives as many lanes as it is given, so some take a `like` just for its width.
+`Lanes` is a vector of `WIDTH` floats, or of `NARROW` where it comes from `narrow_zeros`. Stores,
+arithmetic and choices take either width, and some loads take a `like` just for its width.
 
 Arrays of any rank are indexed flat, without wrap-around. Under NUMBA_BOUNDSCHECK=1 every access
 here is checked, like numba's own.

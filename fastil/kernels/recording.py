@@ -1,7 +1,7 @@
-"""Copying some slices of a vector to a row of a history, which is not padded.
+"""Copying some slices of a vector to a row of a history, which need not be padded.
 
-A history that outgrows the cache is written past it. A sweep sends those lines one at a time
-between its sums, so that it does not wait for memory.
+A history that outgrows the cache is written past it. A sweep sends those lines one or two at
+a time between its sums, so that it does not wait for memory.
 """
 
 import numpy as np
@@ -92,7 +92,7 @@ def no_recording(rows: Floats) -> Recording:
 
 @helper
 def record_like(like: Lanes, recording: Recording, source: Floats, state: int) -> None:
-    """Go on with a recording. Each of its states must be in one such call."""
+    """Go on with a recording. Calls must step through its slices by the width of `like`."""
     rows, write, read, stop, sign, shift = recording
     if state < stop:
         lanes = multiply_add(sign, load_like(like, source, read + state), shift)

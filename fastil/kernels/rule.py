@@ -66,7 +66,7 @@ def moment_like(zeros: Lanes, moment: Moment) -> Moment:
 
 @helper
 def load_actions(like: Lanes, actions: Bytes, first: int, state: int, item_size: int) -> Lanes:
-    """A slice of the row of actions that starts at byte `first`."""
+    """The actions from `state` on, in the row that starts at byte `first`."""
     index = first + state * item_size
     return load_bytes(like, actions, index) if item_size == 1 else load_words(like, actions, index)
 
@@ -79,13 +79,13 @@ def _chosen(actions: Bytes, moment: Moment, member: int, state: int) -> Lanes:
 
 @helper
 def first_choice(rule: Rule, moment: Moment, state: int) -> Lanes:
-    """The first member's actions in the slice that starts at `state`, for `chance`."""
+    """The first member's actions from `state` on, for `chance`."""
     return _chosen(rule.actions, moment, ZERO, state) if moment[4] != 0.0 else moment[6]
 
 
 @helper
 def chance(rule: Rule, moment: Moment, choice: Lanes, action: int, state: int) -> Lanes:
-    """The probability of `action` in the slice that starts at `state`."""
+    """The probability of `action` from `state` on, in as many lanes as the moment has."""
     tables, _, actions, weights = rule
     result = if_equal(choice, action, moment[4], 0.0)
     if moment[3] != 0.0:
