@@ -51,10 +51,8 @@ class Emitter(NamedTuple):
         """`value` as a vector; a number fills every lane."""
         if isinstance(value.kind, LanesType):
             return value.code
-        return self.repeat(self.cast(value, types.float64))
-
-    def repeat(self, item: Any) -> Any:
-        first = self.builder.insert_element(self.vector(item.type)(None), item, INT32(0))
+        number = self.cast(value, types.float64)
+        first = self.builder.insert_element(self.vector()(None), number, INT32(0))
         return self.builder.shuffle_vector(first, first, self.vector(INT32)(None))
 
     def address(self, array: Value, index: Value, count: int = 1, offset: Any = None) -> Any:
@@ -80,6 +78,10 @@ class Emitter(NamedTuple):
     def load(self, pointer: Any, item: Any) -> Any:
         pointer = self.builder.bitcast(pointer, self.vector(item).as_pointer())
         return self.builder.load(pointer, align=1)
+
+    def store(self, pointer: Any, vector: Any, align: int) -> Any:
+        pointer = self.builder.bitcast(pointer, vector.type.as_pointer())
+        return self.builder.store(vector, pointer, align=align)
 
     def collect(self, array: Value, index: Value, offsets: Iterable[Any]) -> Any:
         result = self.vector()(None)

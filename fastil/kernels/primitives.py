@@ -150,17 +150,13 @@ def load_like(emit: Emitter, like: Value, array: Value, index: Value) -> Any:
 
 @primitive(types.none)
 def store(emit: Emitter, array: Value, index: Value, lanes: Value) -> None:
-    first = emit.address(array, index, emit.width)
-    pointer = emit.builder.bitcast(first, emit.vector().as_pointer())
-    emit.builder.store(lanes.code, pointer, align=8)
+    emit.store(emit.address(array, index, emit.width), lanes.code, align=8)
 
 
 @primitive(types.none)
 def store_past_cache(emit: Emitter, array: Value, index: Value, lanes: Value) -> None:
     """`store` at the start of a cache line, without first fetching what is there."""
-    first = emit.address(array, index, emit.width)
-    pointer = emit.builder.bitcast(first, emit.vector().as_pointer())
-    stored = emit.builder.store(lanes.code, pointer, align=CACHE_LINE)
+    stored = emit.store(emit.address(array, index, emit.width), lanes.code, align=CACHE_LINE)
     stored.set_metadata("nontemporal", emit.builder.module.add_metadata([INT32(1)]))
 
 
@@ -215,9 +211,9 @@ def _integer_access(size: int) -> tuple[Any, Any]:
 
     @primitive(types.none)
     def store_integers(emit: Emitter, array: Value, index: Value, lanes: Value) -> None:
-        builder, words, items = emit.builder, emit.vector(INT32), emit.vector(item)
-        pointer = builder.bitcast(emit.address(array, index, emit.width * size), items.as_pointer())
-        builder.store(builder.trunc(builder.fptosi(lanes.code, words), items), pointer, align=1)
+        words = emit.builder.fptosi(lanes.code, emit.vector(INT32))
+        items = emit.builder.trunc(words, emit.vector(item))
+        emit.store(emit.address(array, index, emit.width * size), items, align=1)
 
     return load_integers, store_integers
 

@@ -33,6 +33,8 @@ from fastil.kernels.totals import split_total
 Matrix = Layout | Pushes
 # A total, the actions that split it, a history, whether that is filled backward, and its sign.
 Outputs = tuple[Floats, Bytes, Floats, bool | np.bool_, float]
+# The two buffers, where a step reads and writes them, its offset and its scale.
+Operands = tuple[Floats, int, int, Floats, float]
 
 
 @helper
@@ -72,77 +74,55 @@ def start_listing(
 
 
 @helper
-def _offset(result: Lanes, offset: Floats, scale: float, state: int) -> Lanes:
-    return multiply_add(scale, result, load(offset, state)) if len(offset) else result
+def _write(result: Lanes, operands: Operands, recording: Recording, state: int) -> None:
+    """Finish a slice of offset + scale · M x, and go on recording x."""
+    vectors, _, target, offset, scale = operands
+    if len(offset):
+        result = multiply_add(scale, result, load(offset, state))
+    store(vectors, target + state, result)
+    record_like(result, recording, vectors, state)
 
 
 @helper
 def _multiply_stencil(
-    layout: Layout,
-    low: int,
-    high: int,
-    vectors: Floats,
-    source: int,
-    target: int,
-    offset: Floats,
-    scale: float,
-    recording: Recording,
+    layout: Layout, low: int, high: int, operands: Operands, recording: Recording
 ) -> None:
+    vectors, source, _, _, _ = operands
     runs, place, starts = stencil_of(layout, low, source)
     for state in range(low * WIDTH, high * WIDTH, WIDTH):
         result = stencil_product(layout.weights, place, runs, starts, vectors, state)
-        store(vectors, target + state, _offset(result, offset, scale, state))
-        record_like(result, recording, vectors, state)
+        _write(result, operands, recording, state)
         place += runs * WIDTH
 
 
 def _multiply_groups(
-    layout: Layout,
-    low: int,
-    high: int,
-    vectors: Floats,
-    source: int,
-    target: int,
-    offset: Floats,
-    scale: float,
-    outputs: Outputs,
-    row: int,
+    layout: Layout, low: int, high: int, operands: Operands, outputs: Outputs, row: int
 ) -> None:
+    vectors, source, _, _, _ = operands
     _, _, history, _, sign = outputs
     recording = start_recording(history, row, sign, 0.0, vectors, source + MARGIN, low, high)
     group, has_stencils = low, len(layout.stencil_ends) > 0
     while group < high:
         end = min(high, index_at(layout.stencil_ends, group)) if has_stencils else 0
         if end:
-            groups = layout, group, end, vectors, source, target, offset, scale
             # Written twice, so that the first is compiled with no recording to hold in registers.
             if is_done(recording):
-                _multiply_stencil(*groups, no_recording(history))
+                _multiply_stencil(layout, group, end, operands, no_recording(history))
             else:
-                _multiply_stencil(*groups, recording)
+                _multiply_stencil(layout, group, end, operands, recording)
         else:
             end = group + 1 if has_stencils else high
             for plain in range(group, end):
-                result, state = product(layout, plain, vectors, source), plain * WIDTH
-                store(vectors, target + state, _offset(result, offset, scale, state))
-                record_like(result, recording, vectors, state)
+                _write(product(layout, plain, vectors, source), operands, recording, plain * WIDTH)
         group = end
     _add_up(vectors, source + MARGIN, low, high, outputs, row)
 
 
 def _multiply_buckets(
-    pushes: Pushes,
-    low: int,
-    high: int,
-    vectors: Floats,
-    source: int,
-    target: int,
-    offset: Floats,
-    scale: float,
-    outputs: Outputs,
-    row: int,
+    pushes: Pushes, low: int, high: int, operands: Operands, outputs: Outputs, row: int
 ) -> None:
     """Only distributions are pushed, and they have no offset or scale."""
+    vectors, source, target, _, _ = operands
     low, high = push_buckets(pushes, low, high, vectors, source, vectors, target)
     note(vectors, source + MARGIN, low, high, outputs, row)
 
@@ -168,7 +148,7 @@ def chain_step(
         offset = offset[len(offset) - (step + 1) * size :]
     _, _, history, backward, _ = outputs
     row = len(history) - 1 - step if backward else step
-    _multiply(layout, low, high, vectors, source, target, offset, scale, outputs, row)
+    _multiply(layout, low, high, (vectors, source, target, offset, scale), outputs, row)
 
 
 @kernel_by_type
