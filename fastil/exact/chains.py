@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastil.kernels.buffers import NO_ROWS
+from fastil.kernels.buffers import NO_ROWS, WIDTH
 from fastil.kernels.bundles import TOGETHER
 from fastil.kernels.collapsing import full_chain
 from fastil.kernels.compiler import HAS_WIDE_REGISTERS
@@ -45,6 +45,8 @@ DETOUR_SHARE = 0.3
 # Doubling pays from this many steps, if they are this share of all.
 DOUBLED_STEPS = 64
 DOUBLED_SHARE = 0.8
+# Up to this many states times steps, jumping is quicker than a chain, even one that settles.
+JUMPED_ITEMS = 1 << 18
 
 
 class Chain(NamedTuple):
@@ -135,6 +137,17 @@ def doubling_pays(mdp: MDP, rule: Rule, steps: int, forward: bool) -> bool:
     # Backward, one vector of costs must serve, and no power of the discount may underflow.
     suits = forward or (not mdp.payoff_varies and mdp.discount**steps > 1e-300)
     return suits and mdp.prepared.dynamics[0].transitions.is_certain
+
+
+def jumps_of(mdp: MDP, rule: Rule, forward: bool) -> Picks | None:
+    """What `kernels.jumps` needs, if it is the quickest way to list every step."""
+    if not (rules.is_chosen(rule) and rules.is_constant(rule)) or mdp.dynamics_vary:
+        return None
+    if mdp.n_states < WIDTH or mdp.n_states * mdp.horizon > JUMPED_ITEMS:
+        return None
+    transitions = mdp.prepared.dynamics[0].transitions
+    suits = (forward or not mdp.payoff_varies) and transitions.is_certain
+    return picks_of(mdp, transitions, rule) if suits else None
 
 
 def chains_of(

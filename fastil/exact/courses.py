@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from fastil.exact import stand_ins, sums
-from fastil.exact.chains import Stretch, chains_of, picks_of
+from fastil.exact.chains import Stretch, chains_of, jumps_of, picks_of
 from fastil.exact.frontier import frontier_budget
 from fastil.exact.passes import block_steps
 from fastil.exact.settling import FIRST_LOOK
 from fastil.exact.walk import Walk
 from fastil.kernels.buffers import NO_BYTES, NO_ROW, NO_ROWS, Floats, empty, zeros
 from fastil.kernels.frontier import Budget, Notes, visit
+from fastil.kernels.jumps import jump_on
 from fastil.kernels.pages import paged
 from fastil.kernels.patching import share_changed
 from fastil.kernels.picking import picking_work
@@ -65,6 +66,11 @@ class Course(Walk):
             found = course._finish(min(width, len(course.vector)))
             self.step, self.vector[:] = course.step, stand_in.restored(course.vector, size)
             return stand_in.restored(found, width or size)
+        if width and (picks := jumps_of(mdp, self._rule, forward=True)):
+            history, self.step = empty(mdp.horizon, width), mdp.horizon
+            history[0] = self.vector[:width]
+            jump_on(picks, history, self.vector[: mdp.n_states])
+            return history
         self._set_out(lists_steps=width > 0)
         # The system clears large arrays anyway, and only where they are touched.
         is_blank = self._budget is not None and mdp.horizon * width >= UNCACHED_ITEMS

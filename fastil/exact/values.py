@@ -5,9 +5,11 @@ import math
 import numpy as np
 
 from fastil.exact import stand_ins, sums
+from fastil.exact.chains import jumps_of
 from fastil.exact.courses import Course
 from fastil.exact.descent import Descent
 from fastil.kernels.buffers import NO_ROWS, Floats, empty, zeros
+from fastil.kernels.jumps import jump_back
 from fastil.kernels.pages import paged
 from fastil.kernels.rule import Rule
 from fastil.kernels.uses import Masses, Tally
@@ -41,6 +43,10 @@ def _values_of(mdp: MDP, rule: Rule) -> Floats:
     if stand_in := stand_ins.for_every_state(mdp, rule):
         return stand_in.restored(_values_of(stand_in.mdp, stand_in.copy(rule)), mdp.n_states)
     values = paged(empty(mdp.horizon + 1, mdp.n_states))
+    if picks := jumps_of(mdp, rule, forward=False):
+        values[-1] = mdp.final
+        jump_back(picks, mdp.discount, mdp.prepared.sign, values)
+        return values
     descent = Descent(mdp)
     descent.follow_to_start(rule, values[1:])
     descent.write_values(values[0])

@@ -4,38 +4,21 @@ Each state then has one successor after any number of steps, so the chain M can 
 growing. For m = 2^k, round k holds M^m and Σ_{j<m} (γM)^j x, and takes m steps if n has that bit.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from fastil.kernels import driver
 from fastil.kernels.buffers import NO_ROW, Floats, Indices, Integers
 from fastil.kernels.compiler import helper, kernel, subroutine
-from fastil.kernels.picking import Picks, picked_cost, picked_row
-from fastil.kernels.primitives import borrow, index_at, number_at, pair_at, put
+from fastil.kernels.jumps import Jumps, list_jumps
+from fastil.kernels.picking import Picks, picked_cost
+from fastil.kernels.primitives import borrow, index_at, number_at, put
 from fastil.kernels.schedule import next_task
 
 _WORK_PER_STATE = 60
 
 
-class _Jumps(NamedTuple):
-    """A chain with one entry for each state. Its weight is 1, or 0 where the episode ends."""
-
-    targets: Indices
-    weights: Floats
-
-
 @helper
-def _list_jumps(picks: Picks, step: int, out: _Jumps) -> None:
-    starts, successors, _, _, _ = picks.rows
-    for state in range(len(out.targets)):
-        entry, end = pair_at(starts, picked_row(picks, step, state))
-        put(out.targets, state, index_at(successors, entry) if entry < end else state)
-        put(out.weights, state, entry < end)
-
-
-@helper
-def _square(jumps: _Jumps, out: _Jumps) -> None:
+def _square(jumps: Jumps, out: Jumps) -> None:
     targets, weights = jumps
     for state in range(len(targets)):
         halfway = index_at(targets, state)
@@ -45,7 +28,7 @@ def _square(jumps: _Jumps, out: _Jumps) -> None:
 
 @subroutine
 def _apply(
-    jumps: _Jumps, scale: float, is_forward: bool, offset: Floats, vector: Floats, spare: Floats
+    jumps: Jumps, scale: float, is_forward: bool, offset: Floats, vector: Floats, spare: Floats
 ) -> None:
     """vector ← offset + scale · M vector. The `offset` may be empty, or the vector itself."""
     for state in range(len(spare)):
@@ -79,11 +62,11 @@ def _double(
         bit, _, _ = next_task(plan, worker)
         if bit < 0:
             return
-        jumps = _Jumps(targets[bit & 1], room[bit & 1])
+        jumps = Jumps(targets[bit & 1], room[bit & 1])
         if bit:
-            _square(_Jumps(targets[~bit & 1], room[~bit & 1]), jumps)
+            _square(Jumps(targets[~bit & 1], room[~bit & 1]), jumps)
         else:
-            _list_jumps(picks, step, jumps)
+            list_jumps(picks, step, jumps)
             for state in range(len(sums)):
                 put(sums, state, vector[state] if is_forward else picked_cost(picks, step, state))
         # Squaring the discount would double its rounding error at each round.

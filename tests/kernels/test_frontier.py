@@ -26,6 +26,7 @@ def taken(monkeypatch):
         return count, left
 
     monkeypatch.setattr(courses, "visit", visit)
+    monkeypatch.setattr(chains, "JUMPED_ITEMS", 0)
     return counts
 
 

@@ -61,6 +61,7 @@ def route(request, form, monkeypatch):
     monkeypatch.setattr(chains, "CHAIN_WORK", 0)
     monkeypatch.setattr(chains, "PATCHED_SHARE", 2 * (request.param == "patched chain"))
     monkeypatch.setattr(chains, "DETOUR_SHARE", 0.6)
+    monkeypatch.setattr(chains, "JUMPED_ITEMS", 0)
     monkeypatch.setattr(courses, "FIRST_LOOK", 2)
     monkeypatch.setattr(passes, "BLOCK_ITEMS", 1)
     monkeypatch.setattr(passes, "BLOCK_STEPS", 3)
