@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from fastil.exact import stand_ins, sums
-from fastil.exact.chains import jumps_of
+from fastil.exact.chains import is_brief, jumps_of
 from fastil.exact.courses import Course
 from fastil.exact.descent import Descent
+from fastil.kernels.brief import brief_value
 from fastil.kernels.buffers import NO_ROWS, Floats, empty, zeros
 from fastil.kernels.jumps import jump_back
 from fastil.kernels.pages import paged
@@ -22,6 +23,12 @@ from fastil.support.memory import ensure_room
 def value_of(mdp: MDP, rule: Rule) -> float:
     if stand_in := stand_ins.for_the_start(mdp, rule):
         return value_of(stand_in.mdp, stand_in.copy(rule))
+    if is_brief(mdp):
+        prepared = mdp.prepared
+        layout, ends = prepared.dynamics[0].transitions.backups, (prepared.final, prepared.start)
+        find = brief_value(type(layout))
+        cost = find(layout, rule, prepared.costs, mdp.discount, mdp.horizon, *ends)
+        return prepared.sign * cost + 0.0
     descent = Descent(mdp)
     descent.follow_to_start(rule)
     return descent.value()

@@ -47,7 +47,7 @@ Terms = tuple[Floats, int, Floats, int, float]
 
 
 @helper
-def _terms(vectors: Floats, source: int, costs: Floats, step: int, discount: float) -> Terms:
+def terms_of(vectors: Floats, source: int, costs: Floats, step: int, discount: float) -> Terms:
     priced = min(step, len(costs) - 1) * costs.shape[1] * costs.shape[2]
     return vectors, source, costs, priced, discount
 
@@ -90,7 +90,7 @@ def _mean_by_fours(layout: Form, terms: Terms, rule: Rule, moment: Moment, state
 
 
 # Σ_a π(a) Q(a), from `state` on.
-_mean_quality = helper_by_type(
+mean_quality = helper_by_type(
     {Layout: _mean_one_by_one, Bundle: _mean_by_fours, Moves: _mean_by_fours}
 )
 
@@ -120,10 +120,10 @@ def policy_backup(
         source, target = turn_buffers(vectors, parity + turn)
         zeros = zeros_for(layout)
         moment = moment_like(zeros, moment_of(rule, last_step - turn, size))
-        terms = _terms(vectors, source, costs, last_step - turn, discount)
+        terms = terms_of(vectors, source, costs, last_step - turn, discount)
         listing = start_listing(vectors, source, low, high, history, sign, turn)
         for state in range(low * WIDTH, high * WIDTH, width_of(zeros)):
-            store(vectors, target + state, _mean_quality(layout, terms, rule, moment, state))
+            store(vectors, target + state, mean_quality(layout, terms, rule, moment, state))
             record_like(zeros, listing, vectors, state)
 
 
@@ -164,7 +164,7 @@ def quality_backup(
         step, slab = last_step - turn, borrow(room)
         source, target = turn_buffers(vectors, parity + turn)
         moment = moment_of(rule, step, size)
-        terms = _terms(vectors, source, costs, step, discount)
+        terms = terms_of(vectors, source, costs, step, discount)
         for piece in range(low, high):
             _fill_slab(layout, terms, piece, n_actions, slab)
             state, value = piece * WIDTH, spread(0.0)
@@ -202,7 +202,7 @@ def soft_backup(
             return
         step, slab = last_step - turn, borrow(room)
         source, target = turn_buffers(vectors, parity + turn)
-        terms = _terms(vectors, source, costs, step, discount)
+        terms = terms_of(vectors, source, costs, step, discount)
         listing = start_listing(vectors, source, low, high, history, sign, turn)
         for piece in range(low, high):
             _fill_slab(layout, terms, piece, n_actions, slab)
@@ -245,7 +245,7 @@ def best_backup(
         if turn < 0:
             return
         source, target = turn_buffers(vectors, parity + turn)
-        terms = _terms(vectors, source, costs, last_step - turn, discount)
+        terms = terms_of(vectors, source, costs, last_step - turn, discount)
         chosen = (last_step - turn) * actions.shape[1]
         zeros = zeros_for(layout)
         listing = start_listing(vectors, source, low, high, history, sign, turn)
