@@ -154,9 +154,7 @@ class SmileTerms:
 
     def add(self, survey: Survey, fit: Rule, loss: float) -> float:
         """Count one more fit, and give A_n: what a step of it costs beyond one of the expert."""
-        rules = survey.under, fit.tables[0], survey.expert
-        worse = sums.disadvantage(Descent(self._mdp), survey.distributions, *rules)
-        worse /= self._mdp.horizon
+        worse = survey.disadvantage(fit)
         share = self._alpha * expert_share(self._alpha, self._count)
         self._count += 1
         self._share += share

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastil.exact import sums
 from fastil.exact.courses import Course
+from fastil.exact.descent import Descent
 from fastil.exact.sampling import answers, sample
 from fastil.exact.values import value_of
 from fastil.kernels.buffers import Flags, Floats, Integers
@@ -113,6 +114,11 @@ class Survey(Evidence):
             weights = self.labels.sum(axis=0, keepdims=True)
             return float(sums.block_errors(self.mdp, 0, weights, fit, self.expert)[0])
         return float(sums.errors(self.mdp, self._blocks(), fit, self.expert).mean())
+
+    def disadvantage(self, fit: Rule) -> float:
+        """What a step of a stationary table costs beyond one of the expert, in the mean."""
+        given = self.under, fit.tables[0], self.expert
+        return sums.disadvantage(Descent(self.mdp), self.distributions, *given) / self.mdp.horizon
 
 
 class Poll(Evidence):

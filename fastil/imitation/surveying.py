@@ -8,7 +8,7 @@ from fastil.exact import stand_ins
 from fastil.imitation.evidence import Survey, ensure_rows
 from fastil.kernels.buffers import MARGIN, NO_ROWS, Flags, Floats, empty, pad, supply, zeros
 from fastil.kernels.rule import Rule, table_at
-from fastil.kernels.survey import survey_chain
+from fastil.kernels.survey import survey_chain, survey_change
 from fastil.model import rules
 from fastil.model.mdp import MDP
 from fastil.support.lazy import lazy
@@ -68,45 +68,62 @@ def survey_of(
     return Survey(mdp, expert, under, chosen, keep)
 
 
+class _QuickSurveys:
+    """The arrays with which a small stationary problem is surveyed in single kernel calls."""
+
+    def __init__(self, mdp: MDP, expert: Rule) -> None:
+        prepared, transitions = mdp.prepared, mdp.prepared.dynamics[0].transitions
+        self.shape = prepared.costs.shape[1:]
+        pattern, self.numbers = transitions.forward_by_length
+        self.is_renumbered = pattern is not transitions.pattern(forward=True)
+        self.expert, self.labels = table_at(expert, 0, *self.shape), supply(*self.shape)
+        ends = np.empty((3, transitions.size))
+        ends[:, self.numbers] = prepared.start, prepared.final, prepared.start
+        model = pad(np.vstack([ends, prepared.costs[0], self.expert]))
+        parts = tuple(pattern.layout._replace(weights=zeros(len(pattern.layout.weights))))
+        chain = parts, transitions.pairs, transitions.probabilities, pattern.places, self.numbers
+        vectors = zeros(2, transitions.size + 2 * MARGIN)
+        self.survey = functools.partial(survey_chain, *chain, vectors, model, mdp.horizon)
+        self.change = functools.partial(survey_change, *chain, model)
+
+
+class _QuickSurvey(Survey):
+    def __init__(
+        self, quick: _QuickSurveys, mdp: MDP, expert: Rule, under: Rule, keep: bool
+    ) -> None:
+        super().__init__(mdp, expert, under, None, keep)
+        self._quick, self._table = quick, table_at(under, 0, *quick.shape)
+        self._rows = empty(mdp.horizon, quick.shape[1]) if keep else NO_ROWS
+        self.labels = next(quick.labels)
+        self.value = mdp.prepared.sign * quick.survey(self._table, self.labels, self._rows) + 0.0
+
+    @lazy
+    def distributions(self) -> Floats:
+        if not self._keep:
+            return super().distributions
+        return self._rows.take(self._quick.numbers, 1) if self._quick.is_renumbered else self._rows
+
+    def disadvantage(self, fit: Rule) -> float:
+        if not self._keep:
+            return super().disadvantage(fit)
+        change = fit.tables[0] - self._quick.expert
+        return self._quick.change(self._table, change, self._rows) / self.mdp.horizon
+
+
 class Surveyor:
     """Makes the surveys of one run. On a small stationary problem, each is one kernel call."""
 
     def __init__(self, mdp: MDP, expert: Rule) -> None:
         self._mdp, self._expert = mdp, expert
-        self._shape = mdp.prepared.costs.shape[1:]
         prepared, transitions = mdp.prepared, mdp.prepared.dynamics[0].transitions
-        self._is_quick = (
+        is_quick = (
             rules.is_constant(expert)
             and not (mdp.dynamics_vary or mdp.payoff_varies or mdp.discount != 1)
             and mdp.horizon * (len(transitions.successors) + prepared.costs.size) <= QUICK_WORK
         )
-        if self._is_quick:
-            pattern, self._numbers = transitions.forward_by_length
-            self._is_renumbered = pattern is not transitions.pattern(forward=True)
-            ends = np.empty((3, transitions.size))
-            ends[:, self._numbers] = prepared.start, prepared.final, prepared.start
-            tables = prepared.costs[0], table_at(expert, 0, *self._shape)
-            self._labels = supply(*self._shape)
-            self._survey_chain = functools.partial(
-                survey_chain,
-                tuple(pattern.layout._replace(weights=zeros(len(pattern.layout.weights)))),
-                transitions.pairs,
-                transitions.probabilities,
-                pattern.places,
-                self._numbers,
-                zeros(2, transitions.size + 2 * MARGIN),
-                pad(np.vstack([ends, *tables])),
-                mdp.horizon,
-            )
+        self._quick = _QuickSurveys(mdp, expert) if is_quick else None
 
     def survey(self, under: Rule, keep: bool = False) -> Survey:
-        mdp, (n_actions, size) = self._mdp, self._shape
-        if not (self._is_quick and rules.is_constant(under)):
-            return survey_of(mdp, self._expert, under, None, keep)
-        survey = Survey(mdp, self._expert, under, None, keep)
-        labels, rows = next(self._labels), empty(mdp.horizon, size) if keep else NO_ROWS
-        cost = self._survey_chain(table_at(under, 0, n_actions, size), labels, rows)
-        if keep:
-            survey.distributions = rows.take(self._numbers, 1) if self._is_renumbered else rows
-        survey.labels, survey.value = labels, mdp.prepared.sign * cost + 0.0
-        return survey
+        if self._quick and rules.is_constant(under):
+            return _QuickSurvey(self._quick, self._mdp, self._expert, under, keep)
+        return survey_of(self._mdp, self._expert, under, None, keep)

@@ -1,4 +1,10 @@
-"""A whole pass of a small stationary problem in one call, where calls cost more than sums."""
+"""A whole pass of a small stationary problem in one call, where calls cost more than sums.
+
+`parts` are a forward pattern's, in a plain tuple, which numba takes sooner. Its weights, like
+`vectors`, are scratch. `model` has a row for the start, one for the final costs and one for the
+visits, then the costs and the expert. In those three rows and in a history, as in the pattern,
+state s is at `numbers[s]`.
+"""
 
 from typing import Any
 
@@ -6,12 +12,38 @@ import numpy as np
 
 from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Indices
 from fastil.kernels.collapsing import collapse_entries
-from fastil.kernels.compiler import ZERO, kernel
-from fastil.kernels.layout import Layout, Positions
-from fastil.kernels.primitives import borrow, gather, lane_sum, load, multiply_add, spread, store
-from fastil.kernels.sweeps import chain_sweep
+from fastil.kernels.compiler import ZERO, helper, kernel
+from fastil.kernels.layout import Layout, Positions, product
+from fastil.kernels.primitives import (
+    Lanes,
+    borrow,
+    gather,
+    lane_sum,
+    load,
+    multiply_add,
+    spread,
+    store,
+)
+from fastil.kernels.sweeps import chain_sweep, turn_buffers
 
 _sweep = chain_sweep(Layout)
+
+
+@helper
+def _refill(weights: Floats, entries: tuple[Indices, Floats, Positions], table: Floats) -> None:
+    pairs, probabilities, places = entries
+    for index in range(0, len(weights), WIDTH):
+        store(weights, index, spread(0.0))
+    collapse_entries(pairs, probabilities, places, table, weights, ZERO, len(places))
+
+
+@helper
+def _add_costs(total: Lanes, visited: Lanes, table: Floats, model: Floats, state: int) -> Lanes:
+    """Add what a slice's visits cost under a table."""
+    n_actions, size = table.shape
+    for pair in range(state, n_actions * size, size):
+        total = multiply_add(visited * load(table, pair), load(model, 3 * size + pair), total)
+    return total
 
 
 @kernel
@@ -28,21 +60,11 @@ def survey_chain(
     out: Floats,
     history: Floats,
 ) -> float:
-    """Fill `out` with the labels under `table`, and give its undiscounted J.
-
-    `parts` are a forward pattern's, in a plain tuple, which numba takes sooner. Its weights, like
-    `vectors`, are scratch. `model` has a row for the start, one for the final costs and one for the
-    visits, then the costs and the expert. In those three rows and in `history`, as in the pattern,
-    state s is at `numbers[s]`.
-    """
+    """Fill `out` with the labels under `table`, and give its undiscounted J."""
     chain, vectors, model = borrow((Layout(*parts), vectors, model))
-    pair_of_entry, probabilities, places, table = borrow(
-        (pair_of_entry, probabilities, places, table)
-    )
+    entries, table = borrow(((pair_of_entry, probabilities, places), table))
     n_actions, size = table.shape
-    for index in range(0, len(chain.weights), WIDTH):
-        store(chain.weights, index, spread(0.0))
-    collapse_entries(pair_of_entry, probabilities, places, table, chain.weights, 0, len(places))
+    _refill(chain.weights, entries, table)
     for state in range(0, size, WIDTH):
         store(vectors, MARGIN + state, load(model, state))
         store(model, 2 * size + state, spread(0.0))
@@ -55,7 +77,53 @@ def survey_chain(
     for state in range(0, size, WIDTH):
         value = multiply_add(load(vectors, last + state), load(model, size + state), value)
         visited = gather(visits, 0, numbers, state)
+        value = _add_costs(value, visited, table, model, state)
         for pair in range(state, n_actions * size, size):
-            value = multiply_add(visited * load(table, pair), load(model, 3 * size + pair), value)
             store(out, pair, visited / horizon * load(model, (3 + n_actions) * size + pair))
+    return float(lane_sum(value))
+
+
+@kernel
+def survey_change(
+    parts: tuple[Any, ...],
+    pair_of_entry: Indices,
+    probabilities: Floats,
+    places: Positions,
+    numbers: Positions,
+    model: Floats,
+    table: Floats,
+    change: Floats,
+    history: Floats,
+) -> float:
+    """Σ_t d_t · change · q_t, with the q of `table`, whose `history` has the d_t.
+
+    That is the slope of J along `change`, so it needs no q. With M and D the chains of the two
+    tables, the slope of a distribution goes forward as e ← M e + D d.
+    """
+    size, bounds, slots, columns, ends = table.shape[1], parts[0], parts[1], parts[2], parts[4]
+    changed = np.empty(len(parts[3]))
+    # Two buffers for e and one for d; then the sums over steps of e and of d.
+    room, sums = np.zeros((3, size + 2 * MARGIN)), np.zeros((2, size))
+    chain, changes = borrow((Layout(*parts), Layout(bounds, slots, columns, changed, ends)))
+    entries, table, change = borrow(((pair_of_entry, probabilities, places), table, change))
+    _refill(chain.weights, entries, table)
+    _refill(changes.weights, entries, change)
+    held = 2 * room.shape[1]
+    for step in range(len(history)):
+        vectors = borrow(room)
+        source, target = turn_buffers(vectors, step)
+        for state in range(0, size, WIDTH):
+            mass = load(history, step * size + state)
+            store(room, held + MARGIN + state, mass)
+            store(sums, size + state, load(sums, size + state) + mass)
+        for group in range(size // WIDTH):
+            state = group * WIDTH
+            store(sums, state, load(sums, state) + load(room, source + MARGIN + state))
+            slope = product(chain, group, vectors, source) + product(changes, group, vectors, held)
+            store(room, target + state, slope)
+    last, value = (len(history) & 1) * room.shape[1] + MARGIN, spread(0.0)
+    for state in range(0, size, WIDTH):
+        value = multiply_add(load(room, last + state), load(model, size + state), value)
+        value = _add_costs(value, gather(sums, 0, numbers, state), table, model, state)
+        value = _add_costs(value, gather(sums, size, numbers, state), change, model, state)
     return float(lane_sum(value))

@@ -231,6 +231,10 @@ def test_a_survey_in_one_call_or_in_several_gives_the_twins_answer(quick_work, s
     assert_close(survey.value, dense.evaluate(case.twin, table))
     rows = survey.distributions[:, : case.mdp.n_states]
     assert_close(rows, dense.state_distributions(case.twin, table))
+    fit, fitted = case.policy("stochastic", 2)
+    to_go = case.twin.sign * np.where(case.twin.allowed, dense.action_values(case.twin, table), 0)
+    worse = np.einsum("ts,tsa,tsa", rows, fitted - taught, to_go) / case.mdp.horizon
+    assert_close(survey.disadvantage(fit.rule), worse)
 
 
 @pytest.mark.parametrize("schedule", SCHEDULES)
