@@ -1,6 +1,6 @@
 """The backward pass: Q_t = c_t + γ P V_{t+1}, V_t(s) = Σ_a π_t(a|s) Q_t(s,a), V_T = final."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,6 @@ from fastil.kernels.forms import Form, backup_work
 from fastil.kernels.picking import picked_backup
 from fastil.kernels.reductions import inner
 from fastil.kernels.rule import Rule, mixing_work
-from fastil.kernels.transitions import Transitions
 from fastil.kernels.uses import Use
 from fastil.model.mdp import MDP
 
@@ -34,14 +33,6 @@ class Descent(Pass):
         final = mdp.prepared.final if values is None else values
         super().__init__(mdp, final, mdp.horizon if step is None else step)
 
-    def _stretches(
-        self, steps: int, history: Floats
-    ) -> Iterator[tuple[Transitions, int, int, Floats]]:
-        """Go down `steps` steps, giving each stretch's dynamics, first step, end and history."""
-        last, self.step = self.step, self.step - steps
-        for (transitions, _), begin, end in reversed(self.mdp.prepared.stretches(self.step, last)):
-            yield transitions, begin, end, history[begin - self.step : end - self.step]
-
     def back_up(
         self,
         kernel: Callable[[type], Callable[..., None]],
@@ -53,7 +44,9 @@ class Descent(Pass):
         extra_work: int = 0,
     ) -> None:
         """Run a backup kernel with its own `extras`, on the model's layout or on one `instead`."""
-        for transitions, begin, end, rows in self._stretches(steps, history):
+        last, self.step = self.step, self.step - steps
+        for transitions, begin, end in reversed(self.mdp.prepared.sweeps(self.step, last)):
+            rows = history[begin - self.step : end - self.step]
             arguments = costs, self.mdp.discount, end - 1, rows, self.mdp.prepared.sign, *extras
             layout = instead or transitions.backups
             self._sweep(
@@ -66,7 +59,9 @@ class Descent(Pass):
             mixing = mixing_work(rule, prepared.costs[0].size)
             self.back_up(policy_backup, prepared.costs, steps, history, rule, extra_work=mixing)
             return
-        for transitions, begin, end, rows in self._stretches(steps, history):
+        last, self.step = self.step, self.step - steps
+        for (transitions, _), begin, end in reversed(prepared.stretches(self.step, last)):
+            rows = history[begin - self.step : end - self.step]
             arguments = self.mdp.discount, end - 1, rows, prepared.sign
             picks = picks_of(self.mdp, transitions, rule)
             self._sweep(picked_backup, picks, begin, end - begin, *arguments)

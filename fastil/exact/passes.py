@@ -16,6 +16,8 @@ from fastil.kernels.patching import patched_sweep
 from fastil.kernels.picking import Picks, picking_pays, picking_work
 from fastil.kernels.pushes import Pushes
 from fastil.kernels.rule import Rule
+from fastil.kernels.series import Series
+from fastil.kernels.stacks import Stack
 from fastil.kernels.sweeps import chain_sweep
 from fastil.kernels.transitions import Transitions
 from fastil.model import rules
@@ -30,7 +32,7 @@ def block_steps(size: int) -> int:
     return max(BLOCK_STEPS, BLOCK_ITEMS // size)
 
 
-def reach_of(transitions: Transitions, matrix: Form | Pushes | Picks) -> int:
+def reach_of(transitions: Transitions | Series, matrix: Form | Pushes | Picks | Stack) -> int:
     """In slices. Pushes go by whole buckets, and so cannot be tiled."""
     return transitions.slices if type(matrix) is Pushes else transitions.slice_reach
 
@@ -60,7 +62,7 @@ class Pass:
     def _sweep(
         self,
         kernel: Callable[..., None],
-        matrix: Form | Pushes | Picks,
+        matrix: Form | Pushes | Picks | Stack,
         begin: int,
         steps: int,
         *others: Any,
@@ -69,13 +71,14 @@ class Pass:
         extra_work: int = 0,
     ) -> None:
         """A step takes `turns` turns. It `is_local` if a state touches only those it can reach."""
-        transitions = self.mdp.prepared.dynamics_at(begin).transitions
+        prepared = self.mdp.prepared
+        transitions = prepared.dynamics_at(begin).transitions
         if isinstance(matrix, Picks):
             items, work = 1 if self._is_forward else transitions.slices, picking_work(transitions)
         else:
             items, work = transitions.slices, backup_work(matrix) // turns
         arguments = matrix, self._vectors, self._parity, *others
-        reach = reach_of(transitions, matrix) if is_local else items
+        reach = reach_of(prepared.series or transitions, matrix) if is_local else items
         driver.run(kernel, arguments, items, work + extra_work, turns * steps, reach)
         self._parity = (self._parity + steps) & 1
 

@@ -78,18 +78,20 @@ class Walk(Pass):
             self._repeat(history[self.step - begin :], 1.0, np.zeros(watch.left))
 
     def _flow(self, rule: Rule, first: int, last: int, total: Floats, history: Floats) -> None:
-        for (transitions, _), begin, end in self.mdp.prepared.stretches(first, last):
-            steps = end - begin
-            outputs = total, self._splitting[begin:], history[begin - first : end - first]
-            if self._should_pick(transitions, rule):
+        prepared = self.mdp.prepared
+        if self._should_pick(prepared.dynamics_at(first).transitions, rule):
+            for (transitions, _), begin, end in prepared.stretches(first, last):
+                outputs = total, self._splitting[begin:], history[begin - first : end - first]
                 picks = picks_of(self.mdp, transitions, rule)
-                self._sweep(picked_walk, picks, begin, steps, begin, *outputs)
-                continue
-            ways, matrix, parts, work = transitions.flows
-            work += mixing_work(rule, transitions.n_actions * transitions.size)
+                self._sweep(picked_walk, picks, begin, end - begin, begin, *outputs)
+            return
+        for moving, begin, end in prepared.sweeps(first, last):
+            outputs = total, self._splitting[begin:], history[begin - first : end - first]
+            ways, matrix, parts, work = moving.flows
+            work += mixing_work(rule, moving.n_actions * moving.size)
             if self._parts.shape[1] != parts + 2 * MARGIN:
                 self._parts = zeros(2, parts + 2 * MARGIN)
             vectors = self._parts, self._vectors, self._parity
-            arguments = matrix, ways, *vectors, rule, begin, steps, *outputs
-            kernel, reach = flow_sweep(type(matrix), type(ways)), reach_of(transitions, matrix)
-            driver.run(kernel, arguments, transitions.slices, work, steps + 1, reach)
+            arguments = matrix, ways, *vectors, rule, begin, end - begin, *outputs
+            kernel, reach = flow_sweep(type(matrix), type(ways)), reach_of(moving, matrix)
+            driver.run(kernel, arguments, moving.slices, work, end - begin + 1, reach)

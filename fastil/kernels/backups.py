@@ -7,7 +7,15 @@ from fastil.kernels.bundles import Bundle
 from fastil.kernels.checks import add_exactly
 from fastil.kernels.compiler import helper, helper_by_type, kernel_by_type
 from fastil.kernels.exponentials import exp, log
-from fastil.kernels.forms import Form, depth, last_span, own_actions, products, span, zeros_for
+from fastil.kernels.forms import (
+    Form,
+    depth,
+    last_span,
+    own_actions,
+    products,
+    span,
+    zeros_for,
+)
 from fastil.kernels.layout import Layout
 from fastil.kernels.moves import Moves
 from fastil.kernels.primitives import (
@@ -39,6 +47,7 @@ from fastil.kernels.rule import (
     moment_of,
 )
 from fastil.kernels.schedule import next_task
+from fastil.kernels.stacks import Stack, form_at
 from fastil.kernels.sweeps import start_listing, turn_buffers
 from fastil.kernels.uses import Use, apply_use
 
@@ -99,7 +108,7 @@ mean_quality = helper_by_type(
 def policy_backup(
     plan: Integers,
     worker: int,
-    layout: Form,
+    matrix: Form | Stack,
     vectors: Floats,
     parity: int,
     costs: Floats,
@@ -110,7 +119,7 @@ def policy_backup(
     rule: Rule,
 ) -> None:
     """V ← Σ_a π(a) Q(a), from `last_step` down. `history` fills from its end."""
-    plan, layout, vectors, history, rule = borrow((plan, layout, vectors, history, rule))
+    plan, matrix, vectors, history, rule = borrow((plan, matrix, vectors, history, rule))
     costs = borrow(costs)
     size = costs.shape[2]
     while True:
@@ -118,6 +127,7 @@ def policy_backup(
         if turn < 0:
             return
         source, target = turn_buffers(vectors, parity + turn)
+        layout = form_at(matrix, last_step - turn)
         zeros = zeros_for(layout)
         moment = moment_like(zeros, moment_of(rule, last_step - turn, size))
         terms = terms_of(vectors, source, costs, last_step - turn, discount)
@@ -142,7 +152,7 @@ def _fill_slab(layout: Form, terms: Terms, piece: int, n_actions: int, slab: Flo
 def quality_backup(
     plan: Integers,
     worker: int,
-    layout: Form,
+    matrix: Form | Stack,
     vectors: Floats,
     parity: int,
     costs: Floats,
@@ -154,7 +164,7 @@ def quality_backup(
     use: Use,
 ) -> None:
     """`policy_backup`, with a `use` for the Q of every action, and no history."""
-    plan, layout, vectors, costs, rule, use = borrow((plan, layout, vectors, costs, rule, use))
+    plan, matrix, vectors, costs, rule, use = borrow((plan, matrix, vectors, costs, rule, use))
     _, n_actions, size = costs.shape
     room = np.empty(2 * n_actions * WIDTH)
     while True:
@@ -163,6 +173,7 @@ def quality_backup(
             return
         step, slab = last_step - turn, borrow(room)
         source, target = turn_buffers(vectors, parity + turn)
+        layout = form_at(matrix, last_step - turn)
         moment = moment_of(rule, step, size)
         terms = terms_of(vectors, source, costs, step, discount)
         for piece in range(low, high):
@@ -181,7 +192,7 @@ def quality_backup(
 def soft_backup(
     plan: Integers,
     worker: int,
-    layout: Form,
+    matrix: Form | Stack,
     vectors: Floats,
     parity: int,
     costs: Floats,
@@ -193,7 +204,7 @@ def soft_backup(
     tables: Floats,
 ) -> None:
     """V ← −τ log Σ_a exp(−Q(a)/τ), with π ∝ exp(−Q/τ). A forbidden action costs infinity."""
-    plan, layout, vectors, costs, history = borrow((plan, layout, vectors, costs, history))
+    plan, matrix, vectors, costs, history = borrow((plan, matrix, vectors, costs, history))
     _, n_actions, size = costs.shape
     room = np.empty(n_actions * WIDTH)
     while True:
@@ -202,6 +213,7 @@ def soft_backup(
             return
         step, slab = last_step - turn, borrow(room)
         source, target = turn_buffers(vectors, parity + turn)
+        layout = form_at(matrix, last_step - turn)
         terms = terms_of(vectors, source, costs, step, discount)
         listing = start_listing(vectors, source, low, high, history, sign, turn)
         for piece in range(low, high):
@@ -226,7 +238,7 @@ def soft_backup(
 def best_backup(
     plan: Integers,
     worker: int,
-    layout: Form,
+    matrix: Form | Stack,
     vectors: Floats,
     parity: int,
     costs: Floats,
@@ -237,7 +249,7 @@ def best_backup(
     actions: Bytes,
 ) -> None:
     """V ← min_a Q(a), with the lowest action that ties. A forbidden action costs infinity."""
-    plan, layout, vectors, history = borrow((plan, layout, vectors, history))
+    plan, matrix, vectors, history = borrow((plan, matrix, vectors, history))
     costs = borrow(costs)
     _, n_actions, size = costs.shape
     while True:
@@ -245,6 +257,7 @@ def best_backup(
         if turn < 0:
             return
         source, target = turn_buffers(vectors, parity + turn)
+        layout = form_at(matrix, last_step - turn)
         terms = terms_of(vectors, source, costs, last_step - turn, discount)
         chosen = (last_step - turn) * actions.shape[1]
         zeros = zeros_for(layout)

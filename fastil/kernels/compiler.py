@@ -124,14 +124,14 @@ def helper(function: Function) -> Function:
     return cast(Function, numba.njit(function, **_INLINED))
 
 
-def helper_by_type(forms: dict[type, Any]) -> Callable[..., Any]:
+def helper_by_type(forms: dict[type, Any], otherwise: Any = None) -> Callable[..., Any]:
     """A helper with a form for each class of named tuple that its first argument may be."""
 
     def chosen(*arguments: Any) -> Any:
-        return forms[type(arguments[0])](*arguments)
+        return forms.get(type(arguments[0]), otherwise)(*arguments)
 
     choose = overload(chosen, jit_options=_INLINED, strict=False)
-    choose(lambda *kinds: forms[kinds[0].instance_class])
+    choose(lambda *kinds: forms.get(kinds[0].instance_class, otherwise))
     return chosen
 
 

@@ -29,6 +29,7 @@ from fastil.kernels.primitives import (
 from fastil.kernels.pushes import Pushes, list_pushes, push_buckets, push_work
 from fastil.kernels.rule import Moment, Rule, chance, first_choice, four_shares, moment_of
 from fastil.kernels.schedule import next_task
+from fastil.kernels.stacks import Stack, form_at
 from fastil.kernels.sweeps import Matrix, note, turn_buffers
 
 # Splitting by move pays from this many entries for each move and four actions.
@@ -44,7 +45,7 @@ class Actions(NamedTuple):
 
 class Flows(NamedTuple):
     ways: Actions | Moves
-    matrix: Matrix
+    matrix: Matrix | Stack
     parts: int  # How many there are, over all states.
     work: int
 
@@ -164,7 +165,7 @@ _arrived = helper_by_type({Layout: _pulled, Pushes: _pushed})
 def flow_sweep(
     plan: Integers,
     worker: int,
-    matrix: Matrix,
+    matrices: Matrix | Stack,
     ways: Actions | Moves,
     parts: Floats,
     vectors: Floats,
@@ -181,7 +182,7 @@ def flow_sweep(
     A turn collects the mass that arrives from the `parts`, then splits it for the next step. The
     first turn only splits, and the last only collects.
     """
-    plan, matrix, parts, rule, history = borrow((plan, matrix, parts, rule, history))
+    plan, matrices, parts, rule, history = borrow((plan, matrices, parts, rule, history))
     ways, vectors, total, splitting = borrow((ways, vectors, total, splitting))
     size, held = vectors.shape[1] - 2 * MARGIN, turn_buffers(vectors, parity)[0] + MARGIN
     is_noted = len(total) + len(history) > 0
@@ -191,6 +192,7 @@ def flow_sweep(
             return
         source, target = turn_buffers(parts, turn)
         moment = moment_of(rule, first_step + turn, size)
+        matrix = form_at(matrices, first_step + max(0, turn - 1))
         if turn:
             low, high = _collect(matrix, low, high, parts, source, vectors, held)
         for group in range(low, high):

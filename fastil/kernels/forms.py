@@ -8,14 +8,17 @@ from fastil.kernels.moves import Moves, moved_products, moves_work
 from fastil.kernels.primitives import Lanes, index_at, narrow_zeros, spread
 from fastil.kernels.pushes import Pushes, push_work
 from fastil.kernels.shortlists import Shortlist, named
+from fastil.kernels.stacks import Stack
 
 Form = Layout | Bundle | Moves | Shortlist
 
 
-def backup_work(form: Form | Pushes) -> int:
+def backup_work(form: Form | Pushes | Stack) -> int:
     """As `work_of`, for a product with every action."""
     if isinstance(form, Layout):
         return work_of(form)
+    if isinstance(form, Stack):
+        return form.work
     if isinstance(form, Pushes):
         return push_work(form)
     if isinstance(form, Bundle):

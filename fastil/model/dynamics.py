@@ -15,6 +15,7 @@ from fastil.support.memory import ensure_room
 # A model keeps several tables over states and actions.
 _BYTES_PER_PAIR = 40
 _OTHER_FORMS = "For one matrix per action use MDP.from_action_matrices; for one per step, PerStep."
+_COMPRESSED = {"csr": sparse.csr_array, "csc": sparse.csc_array, "bsr": sparse.bsr_array}
 
 
 class Dynamics(NamedTuple):
@@ -44,10 +45,10 @@ def own_csr(matrix: Any, name: str) -> Any:
     if matrix.ndim != 2:
         raise ValueError(f"{name}: a sparse array must have two axes, not shape {matrix.shape}.")
     try:
-        if matrix.format in ("csr", "csc", "bsr"):
+        if matrix.format in _COMPRESSED:
             # Not astype, which would follow the indices before they are checked.
             parts = matrix.data.astype(np.float64), matrix.indices.copy(), matrix.indptr.copy()
-            copy = type(matrix)(parts, shape=matrix.shape)
+            copy = _COMPRESSED[matrix.format](parts, shape=matrix.shape)
             copy.check_format(full_check=True)
             # SciPy skips this check when the last entry is not above 0.
             if (copy.indptr[1:] < copy.indptr[:-1]).any():
@@ -58,9 +59,17 @@ def own_csr(matrix: Any, name: str) -> Any:
             copy = sparse.coo_array(entries, shape=matrix.shape)
     except ValueError as error:
         raise ValueError(f"{name}: the sparse matrix has a bad index: {error}.") from error
-    result = sparse.csr_array(copy)
+    result = copy.tocsr()
     result.sum_duplicates()
     return result
+
+
+def _compress(rows: Floats) -> Any:
+    """As `csr_array(rows)`, which takes several times as long."""
+    places, firsts = np.flatnonzero(rows != 0), np.arange(len(rows) + 1) * rows.shape[1]
+    starts, values = places.searchsorted(firsts), rows.take(places)
+    places -= firsts[:-1].repeat(np.diff(starts))
+    return sparse.csr_array((values, places, starts), shape=rows.shape)
 
 
 def read_matrix(value: Any, name: str) -> Any:
@@ -83,7 +92,7 @@ def read_matrix(value: Any, name: str) -> Any:
     if is_sparse:
         matrix = own_csr(value, name)
     else:
-        matrix = sparse.csr_array(as_floats(value, name).reshape(-1, shape[0]))
+        matrix = _compress(as_floats(value, name).reshape(-1, shape[0]))
     if matrix.nnz > MAX_INDEX:
         raise ValueError(f"{name}: has {matrix.nnz:,} nonzeros, and the limit is {MAX_INDEX:,}.")
     matrix.indices = matrix.indices.astype(np.int32, copy=False)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastil.kernels.buffers import Flags, Floats, Indices, Integers, pad, read_only
+from fastil.kernels.series import series_of
 from fastil.model import inputs, listings, subsets
 from fastil.model.dynamics import Dynamics, check_dynamics, read_matrix
 from fastil.model.names import Names, counted, read_names
@@ -134,6 +135,7 @@ class MDP(Frozen):
             _read_final(final, n_states, sign),
             _read_start(start, n_states, names),
             sign,
+            series_of([step.transitions for step in dynamics]),
         )
         self._fill(prepared, names, horizon, discount)
 

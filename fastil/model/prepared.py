@@ -6,6 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from fastil.kernels.buffers import NO_ROWS, Flags, Floats, Support, pad
+from fastil.kernels.series import Series
+from fastil.kernels.transitions import Transitions
 from fastil.model.dynamics import Dynamics
 from fastil.support.lazy import lazy
 
@@ -54,6 +56,7 @@ class Prepared:
     final: Floats
     start: Floats
     sign: float
+    series: Series | None = None  # If the dynamics change often.
 
     @lazy
     def barred_costs(self) -> Floats:
@@ -90,3 +93,9 @@ class Prepared:
             return [(dynamics[0], begin, end)]
         cuts = (step for step in range(begin + 1, end) if dynamics[step] is not dynamics[step - 1])
         return [(dynamics[first], first, last) for first, last in pairwise((begin, *cuts, end))]
+
+    def sweeps(self, begin: int, end: int) -> list[tuple[Transitions | Series, int, int]]:
+        """As `stretches`, for a kernel that takes every action, and so can take a series."""
+        if self.series:
+            return [(self.series, begin, end)]
+        return [(step.transitions, first, last) for step, first, last in self.stretches(begin, end)]

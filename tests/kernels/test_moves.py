@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fastil as il
-from fastil.kernels import factoring, flows
+from fastil.kernels import factoring, flows, series
 from fastil.kernels.moves import Moves
 from fastil.kernels.pushes import Pushes
 from fastil.kernels.transitions import Transitions
@@ -24,6 +24,7 @@ def small_models_count(monkeypatch):
     monkeypatch.setattr(factoring, "GATHERED_SHARE", 1)
     monkeypatch.setattr(factoring, "MOST_PADDING", 100)
     monkeypatch.setattr(flows, "SHARED_ENTRIES", 0)
+    monkeypatch.setattr(series, "STRETCH_ITEMS", 0)
 
 
 def transitions_of(mdp):

@@ -14,7 +14,7 @@ import fastil as il
 from fastil.exact import chains, courses, many, passes
 from fastil.imitation import surveying
 from fastil.imitation.examples import examples_from
-from fastil.kernels import driver, flows, stencils, transitions
+from fastil.kernels import driver, flows, series, stencils, transitions
 from fastil.kernels.rule import steady_steps
 from tests.oracles import bounds, dense, learners
 from tests.oracles.cases import POLICIES, assert_close, random_case
@@ -52,6 +52,8 @@ def form(request, monkeypatch):
     monkeypatch.setattr(stencils, "STENCIL_SHARE", -1 if is_special else 1)
     monkeypatch.setattr(transitions.Transitions, "is_dispersed", is_special)
     monkeypatch.setattr(flows, "PUSHED_PARTS", 0)
+    # A stack of matrices has no special forms.
+    monkeypatch.setattr(series, "STRETCH_ITEMS", NEVER * (not is_special))
 
 
 @pytest.fixture(params=["backups", "picked rows", "chain", "thin chain", "patched chain"])
