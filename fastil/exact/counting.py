@@ -3,7 +3,7 @@
 Both carry one distribution for each count so far, so that nothing is enumerated.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,7 +17,8 @@ from fastil.kernels.buffers import MARGIN, NO_ROWS, Floats, pad, padded, zeros
 from fastil.kernels.collapsing import collapse
 from fastil.kernels.counts import Move, count_sweep
 from fastil.kernels.pages import paged
-from fastil.kernels.rule import Rule, table_at
+from fastil.kernels.rule import Rule, table_at, tabulate
+from fastil.kernels.transitions import Transitions
 from fastil.model import inputs, rules
 from fastil.model.mdp import MDP
 from fastil.model.mixtures import EpisodeMixture
@@ -26,6 +27,8 @@ from fastil.support.memory import ensure_room
 from fastil.support.tables import Table
 
 _ADVICE = "Pass a smaller up_to."
+# The most entries and pairs, over all the steps whose moves are made at once.
+BLOCK_ITEMS = 1 << 17
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,18 +47,34 @@ class Deviations(Table):
         return f"Deviations(0 to {len(self.values) - 1} steps, from value {self.values[0]:.10g})"
 
 
+def _blocks(mdp: MDP, varies: bool) -> Iterator[tuple[Transitions, int, int]]:
+    """Ranges of steps with the same dynamics, which are short if anything else `varies`."""
+    for (transitions, _), begin, end in mdp.prepared.stretches(0, mdp.horizon):
+        items = len(transitions.successors) + mdp.prepared.costs[0].size
+        length = max(1, BLOCK_ITEMS // items) if varies else end - begin
+        for first in range(begin, end, length):
+            yield transitions, first, min(end, first + length)
+
+
+def _tables(rule: Rule, begin: int, end: int, shape: tuple[int, ...]) -> Floats:
+    """A table for each of some steps, or one for all. They may be the rule's own."""
+    if rules.is_constant(rule) or end == begin + 1:
+        return table_at(rule, begin, *shape)[None]
+    return tabulate(rule, begin, end - begin, *shape)
+
+
 def _count(
     mdp: MDP,
     first: Rule,
     second: Rule,
     most: int,
-    moves: Callable[[int, Floats, Floats], tuple[Floats, Floats, Floats]],
+    moves: Callable[[int, int, Floats, Floats], tuple[Floats, Floats, Floats]],
     averaging: bool,
 ) -> tuple[Floats, Floats, Floats]:
     """By count up to `most`: the last distributions, the amounts collected, and any visits.
 
-    `moves` turns a step and the two rules' tables into the table that keeps the count, the one
-    that raises it, and each pair's amount. Only an `averaging` sweep discounts and has visits.
+    `moves` turns a range of steps and the two rules' tables into the tables that keep the count,
+    those that raise it, and each pair's amount. Only an `averaging` sweep discounts and has visits.
     """
     prepared, width = mdp.prepared, padded(most + 1)
     shape = prepared.costs.shape[1:]
@@ -67,27 +86,23 @@ def _count(
     visits = paged(zeros(*mass.shape)) if averaging else NO_ROWS
     totals = zeros(2, MARGIN + prepared.dynamics[0].transitions.slices * width)
     mass[0, MARGIN::width] = mdp.start
-    varies = (
-        mdp.dynamics_vary or mdp.payoff_varies or not all(map(rules.is_constant, (first, second)))
-    )
-    stride = 1 if varies else mdp.horizon
-    for step in range(0, mdp.horizon, stride):
-        transitions = prepared.dynamics_at(step).transitions
+    varies = mdp.payoff_varies or not all(map(rules.is_constant, (first, second)))
+    for transitions, begin, end in _blocks(mdp, varies):
         starts, sources, _ = transitions.arrivals
-        *tables, amounts = moves(step, *(table_at(rule, step, *shape) for rule in (first, second)))
+        given = (_tables(rule, begin, end, shape) for rule in (first, second))
+        *tables, amounts = moves(begin, end, *given)
         keeping, counting = (
             Move(
                 collapse(transitions, table, transitions.arrival_places, len(sources)),
-                np.einsum("as,as->s", table, amounts),
+                np.einsum("...as,...as->...s", table, amounts),
             )
             for table in tables
         )
         discount = mdp.discount if averaging else 1.0
-        arguments = starts, sources, keeping, counting, step, discount, width, mass, totals, visits
-        work = (len(sources) + 4 * mdp.n_states) * min(width, padded(step + stride + 1))
-        driver.run(
-            count_sweep, arguments, transitions.slices, work, stride, transitions.slice_reach
-        )
+        arguments = starts, sources, keeping, counting, begin, discount, width, mass, totals, visits
+        work = (len(sources) + 4 * mdp.n_states) * min(width, padded(end + 1))
+        reach = transitions.slice_reach
+        driver.run(count_sweep, arguments, transitions.slices, work, end - begin, reach)
 
     def by_count(buffers: Floats) -> Floats:
         return buffers[mdp.horizon & 1, MARGIN:].reshape(-1, width)[:, : most + 1]
@@ -101,14 +116,11 @@ def _deviations_of(mdp: MDP, most: int, base: Rule, other: Rule) -> Deviations:
         found = _deviations_of(stand_in.mdp, most, *stand_in.copies(base, other))
         return replace(found, distributions=stand_in.restored(found.distributions, mdp.n_states))
     prepared = mdp.prepared
-    last, costs, visits = _count(
-        mdp,
-        base,
-        other,
-        most,
-        lambda step, kept, moved: (kept, moved, prepared.costs_at(step)),
-        True,
-    )
+
+    def moves(begin: int, end: int, kept: Floats, moved: Floats) -> tuple[Floats, Floats, Floats]:
+        return kept, moved, prepared.costs[begin:end] if mdp.payoff_varies else prepared.costs
+
+    last, costs, visits = _count(mdp, base, other, most, moves, True)
     costs += mdp.discount**mdp.horizon * np.einsum("sk,s->k", last, prepared.final[: mdp.n_states])
     averages = np.divide(visits.T, mdp.horizon, order="C")
     return Deviations(prepared.sign * costs + 0.0, costs - costs[0], averages)
@@ -128,9 +140,9 @@ def _mistakes_of(mdp: MDP, expert: Rule, rule: Rule) -> Floats:
     if stand_in := stand_ins.for_the_start(mdp, expert, rule):
         return _mistakes_of(stand_in.mdp, *stand_in.copies(expert, rule))
 
-    def moves(step: int, ours: Floats, theirs: Floats) -> tuple[Floats, Floats, Floats]:
-        agreeing, stop = np.minimum(ours, theirs), mdp.prepared.dynamics_at(step).stop
-        return agreeing, ours - agreeing, np.zeros(ours.shape) if stop is None else pad(stop.T)
+    def moves(begin: int, _: int, ours: Floats, theirs: Floats) -> tuple[Floats, Floats, Floats]:
+        agreeing, stop = np.minimum(ours, theirs), mdp.prepared.dynamics_at(begin).stop
+        return agreeing, ours - agreeing, np.zeros(ours.shape[1:]) if stop is None else pad(stop.T)
 
     running, stopped, _ = _count(mdp, rule, expert, mdp.horizon, moves, False)
     chances: Floats = running.sum(axis=0) + stopped

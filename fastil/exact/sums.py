@@ -84,12 +84,12 @@ def disadvantage(descent: Descent, rows: Floats, rule: Rule, fit: Floats, expert
     return float(use.out.sum())
 
 
-def worst_mistakes(descent: Descent, expert: Rule, steps: int) -> Floats:
-    """u_t, undiscounted, as `descent` goes down all the steps, or one."""
-    allowed, slices = descent.mdp.prepared.allowed, len(descent.vector) // WIDTH
-    by_thread = np.zeros((min(driver.max_threads(), slices), steps))
-    descent.examine(expert, Mistakes(allowed.forbidden, allowed.n_states, by_thread), steps)
-    worst: Floats = by_thread.max(axis=0)
+def worst_mistakes(mdp: MDP, expert: Rule) -> Floats:
+    """u_t, discounted from step 0."""
+    allowed, slices = mdp.prepared.allowed, len(mdp.prepared.start) // WIDTH
+    by_thread = np.zeros((min(driver.max_threads(), slices), mdp.horizon))
+    Descent(mdp).examine(expert, Mistakes(allowed.forbidden, allowed.n_states, by_thread))
+    worst: Floats = discounts(mdp) * by_thread.max(axis=0)
     return worst
 
 

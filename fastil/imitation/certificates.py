@@ -72,19 +72,21 @@ class Certificate(Table):
 
 def cost_range(mdp: MDP) -> float:
     """R: the widest range, among the steps, of what one step adds to J."""
-    prepared, allowed = mdp.prepared, mdp.allowed.T
+    prepared, plain = mdp.prepared, Masses(NO_ROWS, np.ones(1))
     can_stop = any(mdp.stop_at(step).any() for step in range(len(prepared.dynamics)))
-    plain = Masses(NO_ROWS, np.ones(1))
-    last = sums.listed_values(Descent(mdp), Policy.uniform(mdp).rule, 1, plain, 0.0)[0].T
+    last = sums.listed_values(Descent(mdp), Policy.uniform(mdp).rule, 1, plain, 0.0)
+
+    def widest(tables: Floats, first: int) -> float:
+        """Among the `(K, S, A)` tables of the steps from `first` on."""
+        costs = tables.reshape(-1, mdp.allowed.size).compress(mdp.allowed.ravel(), axis=1)
+        lows = costs.min(axis=1, initial=0.0 if can_stop else np.inf)
+        highs = costs.max(axis=1, initial=0.0 if can_stop else -np.inf)
+        worths = mdp.discount ** np.arange(first, first + len(tables), dtype=np.float64)
+        return float((worths * (highs - lows)).max(initial=0.0))
+
     # With unchanging costs, no step before the last has a wider range than the first.
-    steps = range(min(len(prepared.costs), mdp.horizon - 1))
-    tables = {step: prepared.costs[step] for step in steps} | {mdp.horizon - 1: last}
-    widest = 0.0
-    for step, table in tables.items():
-        costs = table[:, : mdp.n_states][allowed]
-        ends = [costs.min(), costs.max(), *([0.0] if can_stop else [])]
-        widest = max(widest, mdp.discount**step * float(max(ends) - min(ends)))
-    return widest
+    earlier = prepared.costs[: mdp.horizon - 1, :, : mdp.n_states].swapaxes(1, 2)
+    return max(widest(earlier, 0), widest(last, mdp.horizon - 1))
 
 
 def _certificate(
@@ -127,7 +129,7 @@ def certify_on_own_states(score: Score) -> Certificate:
     mdp = score.mdp
     rule, reference = rule_of(mdp, score.policy), rule_of(mdp, score.expert, "expert")
     errors, live = _errors_under(mdp, rule, rule, reference)
-    worst = sums.discounts(mdp) * sums.worst_mistakes(Descent(mdp), reference, mdp.horizon)
+    worst = sums.worst_mistakes(mdp, reference)
     terms = {"weighted_errors": float((worst * errors).sum())}
     return _certificate(score, "Theorem 3.1", cost_range(mdp), terms, float(errors.mean()), live)
 

@@ -96,14 +96,14 @@ def _step_certifier(mdp: MDP, expert: Rule) -> Callable[[int, Floats, Rule], dic
     descent.follow_to_start(expert, following)
     following *= mdp.prepared.sign
     value = descent.value()
+    worst = sums.worst_mistakes(mdp, expert)
 
     def terms(step: int, states: Floats, fit: Rule) -> dict[str, float]:
         nonlocal value
-        after = mdp, following[step], step + 1
-        worse = sums.disadvantage(Descent(*after), states, expert, fit.tables[0], expert)
-        worst = mdp.discount**step * sums.worst_mistakes(Descent(*after), expert, 1).item()
+        after = Descent(mdp, following[step], step + 1)
+        worse = sums.disadvantage(after, states, expert, fit.tables[0], expert)
         value += mdp.prepared.sign * worse
-        return {"disadvantage": worse, "worst_mistake": worst, "value": value}
+        return {"disadvantage": worse, "worst_mistake": worst.item(step), "value": value}
 
     return terms
 

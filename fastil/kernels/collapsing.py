@@ -51,18 +51,18 @@ def _collapse_slices(
     pairs: Indices,
     probabilities: Floats,
     places: Positions,
-    table: Floats,
+    tables: Floats,
     weights: Floats,
 ) -> None:
-    plan, pairs, places, table, weights = borrow((plan, pairs, places, table, weights))
+    plan, pairs, places, tables, weights = borrow((plan, pairs, places, tables, weights))
     probabilities = borrow(probabilities)
-    rows = WIDTH * len(table)
+    rows = WIDTH * tables.shape[1]
     while True:
         step, low, high = next_task(plan, worker)
         if step < 0:
             return
         begin, end = starts[low * rows], starts[min(high * rows, len(starts) - 1)]
-        collapse_entries(pairs, probabilities, places, table, weights, begin, end)
+        collapse_entries(pairs, probabilities, places, tables[step], weights[step], begin, end)
 
 
 @kernel
@@ -105,12 +105,19 @@ def _collapse_bundle(
                     store(weights, slot * WIDTH, mixed)
 
 
-def collapse(transitions: Transitions, table: Floats, places: Positions, n_weights: int) -> Floats:
-    """The weights of the chain under a table of probabilities, with each entry at its place."""
-    weights = zeros(n_weights)
+def collapse(transitions: Transitions, tables: Floats, places: Positions, n_weights: int) -> Floats:
+    """The weights of the chain under each table of probabilities, with each entry at its place."""
+    weights = zeros(len(tables), n_weights)
     entries = transitions.starts, transitions.pairs, transitions.probabilities, places
-    work = 8 * (len(places) + table.size)
-    driver.run(_collapse_slices, (*entries, table, weights), transitions.slices, work)
+    work = 8 * (len(places) + tables[0].size)
+    driver.run(
+        _collapse_slices,
+        (*entries, tables, weights),
+        transitions.slices,
+        work,
+        len(tables),
+        reach=0,
+    )
     return weights
 
 
@@ -124,7 +131,7 @@ def full_chain(transitions: Transitions, rule: Rule, step: int, forward: bool) -
     bounds, slots, columns, blank, stencil_ends = pattern.layout
     if bundle is None:
         table = table_at(rule, step, n_actions, transitions.size)
-        weights = collapse(transitions, table, pattern.places, len(blank))
+        weights = collapse(transitions, table[None], pattern.places, len(blank))[0]
     else:
         places, size = transitions.turned if forward else (NO_POSITIONS, len(blank))
         weights = zeros(size) if forward else empty(size)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Indices, Integers
-from fastil.kernels.compiler import kernel
+from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.primitives import (
     borrow,
     following,
@@ -20,10 +20,19 @@ from fastil.kernels.schedule import next_task
 
 
 class Move(NamedTuple):
-    """One way to take a step: a weight for each link by arrival, and an amount for each state."""
+    """One way to take a step: a weight for each link by arrival, and an amount for each state.
+
+    Each has a row for every step of a sweep, or one for all.
+    """
 
     weights: Floats
     amounts: Floats
+
+
+@helper
+def _at(move: Move, turn: int) -> Move:
+    weights, amounts = move
+    return Move(weights[min(turn, len(weights) - 1)], amounts[min(turn, len(amounts) - 1)])
 
 
 @kernel
@@ -55,7 +64,7 @@ def count_sweep(
         if turn < 0:
             return
         step = first_step + turn
-        worth = discount**step
+        worth, keeping_now, counting_now = discount**step, _at(keeping, turn), _at(counting, turn)
         read, write = MARGIN + (step & 1) * mass.shape[1], MARGIN + (~step & 1) * mass.shape[1]
         so_far = MARGIN + (step & 1) * totals.shape[1]
         updated = MARGIN + (~step & 1) * totals.shape[1]
@@ -72,17 +81,19 @@ def count_sweep(
                     link, end = index_at(starts, state), index_at(starts, state + 1)
                     while link < end:
                         source = read + index_at(sources, link) * width + count
-                        weight = number_at(keeping.weights, link)
+                        weight = number_at(keeping_now.weights, link)
                         kept = multiply_add(weight, load(mass, source), kept)
-                        weight = number_at(counting.weights, link)
+                        weight = number_at(counting_now.weights, link)
                         moved = multiply_add(weight, load(mass, source - 1), moved)
                         link = following(link)
                     here = state * width + count
                     store(mass, write + here, multiply_add(keep, kept, move * moved))
                     same, fewer = load(mass, read + here), load(mass, read + here - 1)
-                    kept_amount = multiply_add(number_at(keeping.amounts, state), same, kept_amount)
+                    kept_amount = multiply_add(
+                        number_at(keeping_now.amounts, state), same, kept_amount
+                    )
                     moved_amount = multiply_add(
-                        number_at(counting.amounts, state), fewer, moved_amount
+                        number_at(counting_now.amounts, state), fewer, moved_amount
                     )
                     if len(visits):
                         same = same + load(visits, read + here)

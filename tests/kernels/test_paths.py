@@ -11,7 +11,7 @@ import pytest
 from scipy import sparse
 
 import fastil as il
-from fastil.exact import chains, courses, many, passes
+from fastil.exact import chains, counting, courses, many, passes
 from fastil.imitation import surveying
 from fastil.imitation.examples import examples_from
 from fastil.kernels import driver, flows, series, stencils, transitions
@@ -67,6 +67,7 @@ def route(request, form, monkeypatch):
     monkeypatch.setattr(courses, "FIRST_LOOK", 2)
     monkeypatch.setattr(passes, "BLOCK_ITEMS", 1)
     monkeypatch.setattr(passes, "BLOCK_STEPS", 3)
+    monkeypatch.setattr(counting, "BLOCK_ITEMS", 3_000)
     monkeypatch.setattr(chains, "thinning_pays", lambda *_: request.param == "thin chain")
 
 
