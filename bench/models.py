@@ -173,9 +173,9 @@ def grid(side, horizon, shuffled=False):
     return _model(_matrix(successors, [0.1, 0.8, 0.1]), horizon, can_start=is_open)
 
 
-def random_sparse(n_states, horizon):
+def random_sparse(n_states, horizon, seed=6):
     """Four actions, each with five successors anywhere."""
-    rng = np.random.default_rng(6)
+    rng = np.random.default_rng(seed)
     successors = rng.integers(n_states, size=(n_states, 4, 5))
     return _model(_matrix(successors, rng.dirichlet(np.ones(5), (n_states, 4))), horizon)
 
