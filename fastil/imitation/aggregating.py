@@ -23,7 +23,8 @@ def _aggregate(
     with training.expecting(iterations, "aggrevate" if sees_costs else "dagger"):
         for number in range(1, iterations + 1):
             new = training.gather(current, survey, expert if sees_costs else None)
-            pooled = new if pooled is None else Examples.pool([pooled, new], [number - 1, 1])
+            shares = (number - 1) / number, 1 / number
+            pooled = new if pooled is None else Examples.trusted_pool((pooled, new), shares)
             current = fit = training.fit(pooled)
             survey = training.survey(fit, sees_costs)
             loss, value = survey.loss(fit.rule), survey.value

@@ -6,7 +6,7 @@
 ℓ_t is 1 − π*_t for imitation, and q_t − min_a q_t for the cost-sensitive algorithms.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -93,17 +93,22 @@ class Examples(Frozen):
         shares = inputs.as_amounts(shares, len(members), "weights", "part")
         if not shares.any():
             raise ValueError("weights: are all 0. Give at least one part some weight.")
-        shares = shares / shares.max()
-        choices = members[0].choices
-        labels = zeros(*members[0].label_table.shape)
-        losses = zeros(*labels.shape) if any(len(part.loss_table) for part in members) else NO_ROWS
-        for index, (part, share) in enumerate(zip(members, shares / shares.sum(), strict=True)):
+        choices, shares = members[0].choices, shares / shares.max()
+        for index, part in enumerate(members):
             if part.choices is not choices and not np.array_equal(part.allowed, choices.flags):
                 raise ValueError(f"parts[{index}]: is for other states or actions than parts[0].")
+        return cls.trusted_pool(members, (shares / shares.sum()).tolist())
+
+    @classmethod
+    def trusted_pool(cls, parts: Sequence["Examples"], shares: Sequence[float]) -> Self:
+        """For fastil's own use: `pool`, of parts for one model and shares that sum to 1."""
+        labels = zeros(*parts[0].label_table.shape)
+        losses = zeros(*labels.shape) if any(len(part.loss_table) for part in parts) else NO_ROWS
+        for part, share in zip(parts, shares, strict=True):
             labels += share * part.label_table
             if len(losses):
                 losses += share * part._losses
-        return cls.trusted(labels, choices, losses)
+        return cls.trusted(labels, parts[0].choices, losses)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.labels, self.losses, self.allowed)

@@ -1,4 +1,4 @@
-"""A policy's value in one call, for a pass so brief that calls would cost more than its sums."""
+"""Whole passes under any rule in one call, where they are so brief that calls would cost more."""
 
 import numpy as np
 
@@ -6,9 +6,11 @@ from fastil.kernels.backups import mean_quality, terms_of
 from fastil.kernels.buffers import MARGIN, WIDTH, Floats
 from fastil.kernels.compiler import kernel_by_type
 from fastil.kernels.forms import Form, zeros_for
-from fastil.kernels.primitives import borrow, load, store, width_of
+from fastil.kernels.layout import Layout, product
+from fastil.kernels.primitives import borrow, lane_sum, load, multiply_add, spread, store, width_of
 from fastil.kernels.reductions import inner
-from fastil.kernels.rule import Rule, moment_like, moment_of
+from fastil.kernels.rule import Rule, chance, first_choice, moment_like, moment_of
+from fastil.kernels.stacks import Stack, form_at
 from fastil.kernels.sweeps import turn_buffers
 
 
@@ -35,3 +37,51 @@ def brief_value(
         for state in range(0, size, width_of(zeros)):
             store(room, target + state, mean_quality(layout, terms, rule, moment, state))
     return inner(start, room[horizon & 1, MARGIN:-MARGIN])
+
+
+@kernel_by_type
+def brief_survey(
+    matrices: Layout | Stack,
+    under: Rule,
+    expert: Rule,
+    costs: Floats,
+    discount: float,
+    horizon: int,
+    final: Floats,
+    start: Floats,
+    labels: Floats,
+    history: Floats,
+) -> float:
+    """Fill in the mean of d_t π*_t, and any `history` of the d_t. Gives J of `under`, as a cost.
+
+    The `matrices` collect flows by action. See `flows`.
+    """
+    matrices, under, expert = borrow((matrices, under, expert))
+    _, n_actions, size = costs.shape
+    room, value = np.zeros((2, n_actions * size + 2 * MARGIN)), spread(0.0)
+    for pair in range(0, labels.size, WIDTH):
+        store(labels, pair, spread(0.0))
+    for step in range(horizon + 1):
+        parts, matrix, cost = borrow(room), form_at(matrices, max(0, step - 1)), spread(0.0)
+        source, target = turn_buffers(parts, step)
+        ours, theirs = moment_of(under, step, size), moment_of(expert, step, size)
+        priced = min(step, len(costs) - 1) * n_actions * size
+        for state in range(0, size, WIDTH):
+            mass = product(matrix, state // WIDTH, parts, source) if step else load(start, state)
+            if step == horizon:
+                cost = multiply_add(mass, load(final, state), cost)
+                continue
+            if len(history):
+                store(history, step * size + state, mass)
+            choice, answer = first_choice(under, ours, state), first_choice(expert, theirs, state)
+            for action in range(n_actions):
+                pair = action * size + state
+                part = mass * chance(under, ours, choice, action, state)
+                store(room, target + pair, part)
+                cost = multiply_add(part, load(costs, priced + pair), cost)
+                share = chance(expert, theirs, answer, action, state)
+                store(labels, pair, multiply_add(mass, share, load(labels, pair)))
+        value = multiply_add(discount ** float(step), cost, value)
+    for pair in range(0, labels.size, WIDTH):
+        store(labels, pair, load(labels, pair) / horizon)
+    return float(lane_sum(value))

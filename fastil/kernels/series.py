@@ -54,8 +54,12 @@ class Series:
         rows = self._rows([matrix.successors for matrix in self._distinct])
         return self._stack(rows._replace(ways=self.n_actions), self.size)
 
-    @lazy
+    @property
     def flows(self) -> Flows:
+        return self.action_flows
+
+    @lazy
+    def action_flows(self) -> Flows:
         count, parts = len(self._distinct), self.n_actions * self.size
         # With states of its own for each matrix, all are turned round at once.
         apart = [matrix.successors + k * self.size for k, matrix in enumerate(self._distinct)]

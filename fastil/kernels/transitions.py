@@ -171,6 +171,10 @@ class Transitions:
     def flows(self) -> Flows:
         if self.moves and splitting_pays(self.moves):
             return flows_by_move(self.moves, self.n_states, self.is_dispersed)
+        return self.action_flows
+
+    @lazy
+    def action_flows(self) -> Flows:
         return flows_by_action(self.matrix, self._pair_of_row, self.is_dispersed)
 
     @lazy

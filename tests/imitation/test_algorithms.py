@@ -1,11 +1,14 @@
 """The six algorithms on exact distributions."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import fastil as il
+from fastil.imitation import surveying
 from tests.oracles import algorithms, dense, learners
 from tests.oracles.cases import (
     STATIONARY_POLICIES,
@@ -30,10 +33,12 @@ from tests.oracles.pairs import (
 @pytest.mark.parametrize("name", ALGORITHMS)
 @given(cases(), policy_kinds(), learner_kinds(), st.data())
 def test_every_fit_and_the_result_agree_with_the_twin(name, case, expert_kind, learner_kind, data):
-    records, model = [], case.twin
-    run, trained, expert = train_both(
-        name, case, expert_kind, learner_kind, data.draw(settings_of(name)), callback=records.append
-    )
+    records, model, settings = [], case.twin, data.draw(settings_of(name))
+    # Small models must also go the way that large ones do.
+    with mock.patch.object(surveying, "BRIEF_WORK", data.draw(st.sampled_from([0, 10**9]))):
+        run, trained, expert = train_both(
+            name, case, expert_kind, learner_kind, settings, callback=records.append
+        )
     assert_close(run.policy.probabilities(case.mdp), trained.policy)
     assert_close(run.value, dense.evaluate(model, trained.policy))
     assert_close(run.expert_value, dense.evaluate(model, expert))

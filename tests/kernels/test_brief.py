@@ -1,25 +1,27 @@
-"""A brief pass in one call gives the twin's value, and the bits of the backups that it replaces."""
+"""A brief pass in one call gives the twin's answers."""
 
 from unittest import mock
 
+import numpy as np
 import pytest
 
 import fastil as il
 from fastil.exact import chains, passes, values
-from fastil.kernels import transitions
-from fastil.kernels.brief import brief_value
+from fastil.imitation import surveying
+from fastil.kernels import flows, series, transitions
+from fastil.kernels.brief import brief_survey, brief_value
 from fastil.kernels.bundles import Bundle
 from fastil.kernels.layout import Layout
 from fastil.kernels.moves import Moves
 from tests.kernels.test_moves import moves_case, small_models_count  # noqa: F401
-from tests.oracles import dense
+from tests.oracles import dense, learners
 from tests.oracles.cases import POLICIES, assert_close, random_case
 
 
 @pytest.mark.usefixtures("small_models_count")
 @pytest.mark.parametrize("form", [Layout, Bundle, Moves])
 @pytest.mark.parametrize("seed", range(2 * len(POLICIES)))
-def test_every_form_and_kind_of_policy(seed, form, monkeypatch):
+def test_a_value_has_the_bits_of_the_backups_that_it_replaces(seed, form, monkeypatch):
     features = {"n_states": (15, 17, 49), "horizon": (1, 2, 9), "per_step": [(), ("payoff",)]}
     case = moves_case(seed, **features) if form is Moves else random_case(seed, **features)
     if form is not Moves:
@@ -40,3 +42,46 @@ def test_dynamics_that_vary_and_long_horizons_are_not_brief():
     assert not chains.is_brief(random_case(0, horizon=3, per_step=("transitions",)).mdp)
     assert chains.is_brief(il.problems.three_state(horizon=10).mdp)
     assert not chains.is_brief(il.problems.three_state(horizon=10**6).mdp)
+
+
+@pytest.fixture
+def surveys(monkeypatch):
+    """Counts the brief surveys, whose arrays start out as NaN."""
+    monkeypatch.setattr(surveying, "QUICK_WORK", 0)
+    monkeypatch.setattr(surveying, "empty", lambda *shape: np.full(shape, np.nan))
+    monkeypatch.setattr(surveying, "brief_survey", spy := mock.Mock(wraps=brief_survey))
+    return spy
+
+
+def check_survey(case, seed):
+    expert, taught = case.policy(POLICIES[seed % len(POLICIES)])
+    policy, table = case.policy(POLICIES[seed // 4 % len(POLICIES)], 1)
+    surveyor = surveying.Surveyor(case.mdp, expert.rule_for(case.mdp))
+    survey = surveyor.survey(policy.rule_for(case.mdp), keep=bool(seed % 2))
+    states = slice(case.mdp.n_states)
+    assert_close(survey.labels[:, states].T, learners.examples(case.twin, taught, table).labels)
+    assert not survey.labels[:, case.mdp.n_states :].any()
+    assert_close(survey.value, dense.evaluate(case.twin, table))
+    assert_close(survey.distributions[:, states], dense.state_distributions(case.twin, table))
+
+
+@pytest.mark.parametrize("seed", range(4 * len(POLICIES)))
+def test_a_survey_under_any_policy_with_any_expert(seed, surveys):
+    check_survey(random_case(seed), seed)
+    surveys.assert_called_once()
+
+
+def test_a_survey_on_a_grid_goes_by_action(surveys):
+    case = moves_case(0, n_states=257, n_actions=4, horizon=9, per_step=())
+    assert case.mdp.prepared.dynamics[0].transitions.moves
+    check_survey(case, 3)
+    surveys.assert_called_once()
+
+
+def test_pushed_flows_and_unstacked_dynamics_are_surveyed_as_usual(surveys, monkeypatch):
+    monkeypatch.setattr(series, "STRETCH_ITEMS", 0)
+    check_survey(random_case(0, horizon=4, per_step=("transitions",)), 3)
+    monkeypatch.setattr(transitions.Transitions, "is_dispersed", True)
+    monkeypatch.setattr(flows, "PUSHED_PARTS", 0)
+    check_survey(random_case(0, per_step=()), 3)
+    surveys.assert_not_called()

@@ -207,6 +207,7 @@ def test_states_that_leave_a_thin_chain_take_detours(form, seed, monkeypatch):
 @pytest.mark.parametrize("algorithm", [il.forward, il.smile, il.searn, il.dagger])
 @pytest.mark.parametrize("seed", range(4))
 def test_training_gives_the_same_bits_on_every_schedule(algorithm, seed, monkeypatch):
+    monkeypatch.setattr(surveying, "BRIEF_WORK", 0)
     case = random_case(seed, n_states=(17, 200), horizon=9, successors="banded", per_step=())
     expert, gaps = case.policy(("deterministic", "varying deterministic")[seed % 2])[0], set()
     learner = il.Noisy(il.Tabular(np.arange(case.mdp.n_states) // 3), 0.1)
@@ -223,6 +224,7 @@ def test_training_gives_the_same_bits_on_every_schedule(algorithm, seed, monkeyp
 @pytest.mark.parametrize("quick_work", [0, NEVER])
 def test_a_survey_in_one_call_or_in_several_gives_the_twins_answer(quick_work, seed, monkeypatch):
     monkeypatch.setattr(surveying, "QUICK_WORK", quick_work)
+    monkeypatch.setattr(surveying, "BRIEF_WORK", 0)
     case = random_case(seed, n_states=(1, 5, 33, 100, 150), per_step=(), discount=1.0)
     (expert, taught), (policy, table) = case.policy("stochastic"), case.policy("stochastic", 1)
     surveyor = surveying.Surveyor(case.mdp, expert.rule)

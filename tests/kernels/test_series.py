@@ -32,7 +32,7 @@ def varying_case(seed):
 def all_answers(case, kind):
     yield from answers(case, kind)
     yield from answers_from_action_values(case, kind)
-    assert {"backups", "flows"} <= vars(case.mdp.prepared.series).keys()
+    assert {"backups", "action_flows"} <= vars(case.mdp.prepared.series).keys()
 
 
 @pytest.mark.parametrize("seed", range(len(KINDS)))

@@ -77,6 +77,7 @@ def test_only_the_states_in_reach(seed, is_renumbered, trimming, request, monkey
 def test_training_on_a_stand_in_gives_the_same_run(algorithm, kind, copies, request, monkeypatch):
     surveyed, by_stand_in = [], surveying._SurveyByStandIn
     monkeypatch.setattr(surveying, "QUICK_WORK", 0)
+    monkeypatch.setattr(surveying, "BRIEF_WORK", 0)
     monkeypatch.setattr(
         surveying, "_SurveyByStandIn", lambda *given: surveyed.append(1) or by_stand_in(*given)
     )
