@@ -9,6 +9,7 @@ import numpy as np
 from fastil.exact import stand_ins, sums
 from fastil.exact.courses import Course
 from fastil.exact.descent import Descent
+from fastil.exact.passes import BLOCK_ITEMS
 from fastil.imitation.evidence import Survey
 from fastil.imitation.score import Score
 from fastil.kernels.buffers import NO_ROWS, Floats
@@ -82,11 +83,15 @@ def cost_range(mdp: MDP) -> float:
         lows = costs.min(axis=1, initial=0.0 if can_stop else np.inf)
         highs = costs.max(axis=1, initial=0.0 if can_stop else -np.inf)
         worths = mdp.discount ** np.arange(first, first + len(tables), dtype=np.float64)
-        return float((worths * (highs - lows)).max(initial=0.0))
+        return float((worths * (highs - lows)).max())
 
     # With unchanging costs, no step before the last has a wider range than the first.
     earlier = prepared.costs[: mdp.horizon - 1, :, : mdp.n_states].swapaxes(1, 2)
-    return max(widest(earlier, 0), widest(last, mdp.horizon - 1))
+    length = max(1, BLOCK_ITEMS // mdp.allowed.size)
+    blocks = (
+        widest(earlier[step : step + length], step) for step in range(0, len(earlier), length)
+    )
+    return max(widest(last, mdp.horizon - 1), max(blocks, default=0.0))
 
 
 def _certificate(

@@ -16,8 +16,8 @@ from fastil.support.lazy import lazy
 
 # From this many entries and pairs between one change and the next, a call of their own is repaid.
 STRETCH_ITEMS = 250_000
-# Stacking takes a passing copy of the entries, and places must fit in 32 bits.
-STACKED_ITEMS = 1 << 26
+# Making a stack takes about 32 bytes for each of these, for a while.
+STACKED_ITEMS = 1 << 23
 
 
 def _items(transitions: Transitions) -> int:

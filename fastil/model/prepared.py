@@ -96,6 +96,7 @@ class Prepared:
 
     def sweeps(self, begin: int, end: int) -> list[tuple[Transitions | Series, int, int]]:
         """As `stretches`, for a kernel that takes every action, and so can take a series."""
-        if self.series:
+        # One step does not repay stacking them all.
+        if self.series and end - begin > 1:
             return [(self.series, begin, end)]
         return [(step.transitions, first, last) for step, first, last in self.stretches(begin, end)]

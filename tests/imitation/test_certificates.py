@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 
 import fastil as il
+from fastil.imitation.certificates import cost_range
 from tests.oracles import algorithms, bounds, dense
 from tests.oracles.cases import assert_close, cases, policy_kinds, random_case
+from tests.oracles.memory import peak_memory
 from tests.oracles.pairs import (
     ALGORITHMS,
     SETTINGS,
@@ -146,3 +149,13 @@ def test_the_table_shows_the_gap_the_terms_the_bound_and_whether_it_says_anythin
     assert list(printed)[:6] == list(expected)
     np.testing.assert_allclose([float(printed[k]) for k in expected], [*expected.values()], 1e-9)
     assert ("weaker than the trivial" in text) == (certificate.bound > 5) == too_weak
+
+
+@pytest.mark.parametrize("step", [0, 130, 131, 998, 999])
+def test_the_cost_range_is_found_at_any_step_without_copying_the_costs(step):
+    costs = np.zeros((1000, 4000, 1))
+    costs[step, 7] = 3
+    steps, stay = il.PerStep(costs), sparse.eye_array(4000)
+    mdp = il.MDP(stay, cost=steps, start=0, horizon=1000, discount=0.999)
+    assert_close(cost_range(mdp), 3 * 0.999**step)
+    assert peak_memory(lambda: cost_range(mdp)) < costs.nbytes / 3

@@ -89,3 +89,9 @@ def test_long_stretches_and_huge_series_are_not_stacked(monkeypatch):
     assert not shifting([1] * 9).prepared.series
     monkeypatch.setattr(series, "STACKED_ITEMS", 10_000)
     assert not shifting([1, 2] * 50).prepared.series
+
+
+def test_one_step_stacks_nothing():
+    mdp = shifting([1, 2, 3])
+    assert il.advance(mdp, mdp.start, il.Policy.uniform(mdp), 1).argmax() == 2
+    assert not {"backups", "action_flows"} & vars(mdp.prepared.series).keys()
