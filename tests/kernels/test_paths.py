@@ -4,6 +4,7 @@
 """
 
 from dataclasses import replace
+from functools import cache, partial
 
 import numba
 import numpy as np
@@ -83,49 +84,53 @@ def some_case(seed):
 
 
 def answers(case, kind):
-    """Pairs of fastil's answer and the twin's."""
+    """Pairs of fastil's answer and a function that gives the twin's."""
     mdp, twin = case.mdp, case.twin
     (policy, table), (expert, taught) = case.policy(kind), case.policy("varying deterministic", 1)
-    for name in "evaluate", "state_distributions", "occupancy", "state_values":
-        yield getattr(il, name)(mdp, policy), getattr(dense, name)(twin, table)
-    yield il.average_distribution(mdp, policy), dense.average_distribution(twin, table)
-    yield il.imitation_loss(mdp, policy, expert), dense.imitation_loss(twin, table, taught)
-    yield il.mistakes(mdp, policy, expert), dense.mistakes(twin, table, taught)
-    ends = [dense.evaluate(twin, table), dense.evaluate(twin, taught)]
+    listed = "state_distributions", "average_distribution", "occupancy", "state_values"
+    for name in "evaluate", *listed:
+        yield getattr(il, name)(mdp, policy), partial(getattr(dense, name), twin, table)
+    for name in "imitation_loss", "mistakes":
+        expected = partial(getattr(dense, name), twin, table, taught)
+        yield getattr(il, name)(mdp, policy, expert), expected
+    ends = cache(lambda: np.array([dense.evaluate(twin, table), dense.evaluate(twin, taught)]))
     yield il.deviations(mdp, policy, expert).values[[0, -1]], ends
-    yield il.evaluate_many(mdp, [policy, expert] * 17), ends * 17
-    solution, (best, values) = il.solve(mdp), dense.solve(twin)
-    yield solution.values, values
-    yield solution.policy.actions, best.argmax(axis=2)
-    found, expected = il.examples(mdp, expert, under=policy), learners.examples(twin, taught, table)
-    yield found.labels, expected.labels
-    yield found.losses, expected.losses
+    # More than a block of lanes, if they are used. Otherwise each would be one more `evaluate`.
+    has_lanes = policy.is_stationary and not (mdp.dynamics_vary or mdp.payoff_varies)
+    order = [0, 1, *[0] * 16 * has_lanes]
+    yield il.evaluate_many(mdp, [(policy, expert)[at] for at in order]), lambda: ends()[order]
+    solution, best = il.solve(mdp), cache(partial(dense.solve, twin))
+    yield solution.values, lambda: best()[1]
+    yield solution.policy.actions, lambda: best()[0].argmax(axis=2)
+    found = il.examples(mdp, expert, under=policy)
+    examples = cache(partial(learners.examples, twin, taught, table))
+    yield found.labels, lambda: examples().labels
+    yield found.losses, lambda: examples().losses
 
 
 def answers_from_action_values(case, kind):
     mdp, twin = case.mdp, case.twin
     (policy, table), (expert, taught) = case.policy(kind), case.policy("stochastic", 1)
-    yield il.action_values(mdp, policy), dense.action_values(twin, table)
-    gradient = dense.gradient(twin, table)
+    yield il.action_values(mdp, policy), partial(dense.action_values, twin, table)
     yield (
         il.value_and_gradient(mdp, policy)[1],
-        gradient.sum(0) if policy.is_stationary else gradient,
+        lambda: dense.gradient(twin, table).sum(axis=0 if policy.is_stationary else ()),
     )
     found = il.examples(mdp, expert, under=policy, losses_from=policy)
-    yield found.losses, learners.examples(twin, taught, table, losses_from=table).losses
-    yield il.certify(mdp, policy, expert).bound, bounds.forward_bound(twin, table, taught)
-    solution, (soft, values) = il.solve(mdp, temperature=0.3), dense.solve(twin, 0.3)
-    yield solution.values, values
-    yield solution.policy.probabilities(mdp), soft
+    yield found.losses, lambda: learners.examples(twin, taught, table, losses_from=table).losses
+    yield il.certify(mdp, policy, expert).bound, partial(bounds.forward_bound, twin, table, taught)
+    solution, soft = il.solve(mdp, temperature=0.3), cache(partial(dense.solve, twin, 0.3))
+    yield solution.values, lambda: soft()[1]
+    yield solution.policy.probabilities(mdp), lambda: soft()[0]
     equivalent = il.markov_equivalent(mdp, il.EpisodeMixture([policy, expert], [0.25, 0.75]))
     yield (
         equivalent.probabilities(mdp),
-        dense.markov_equivalent(twin, [table, taught], [0.25, 0.75]),
+        partial(dense.markov_equivalent, twin, [table, taught], [0.25, 0.75]),
     )
 
 
 def check_every_schedule(monkeypatch, seed, ask, make_case=some_case):
-    """The answers are the twin's, and have the same bits on every schedule."""
+    """The answers are the twin's on the first schedule, and have the same bits on the others."""
     kind, plain, case = KINDS[seed % len(KINDS)], None, make_case(seed)
     for schedule in SCHEDULES:
         with monkeypatch.context() as patch:
@@ -134,12 +139,13 @@ def check_every_schedule(monkeypatch, seed, ask, make_case=some_case):
             case = replace(case)
             found, expected = zip(*ask(case, kind), strict=True)
             shown = il.sample(case.mdp, case.policy(kind)[0], 50, rng=0)
-        for ours, theirs in zip(found, expected, strict=True):
-            assert_close(ours, theirs)
+        if plain is None:
+            for ours, theirs in zip(found, expected, strict=True):
+                assert_close(ours, theirs())
         found += (shown.episode, shown.state, shown.action)
         plain = plain or found
         for ours, theirs in zip(found, plain, strict=True):
-            np.testing.assert_array_equal(ours, theirs)
+            np.testing.assert_array_equal(ours, theirs, strict=True)
 
 
 @pytest.mark.parametrize("seed", range(len(KINDS)))

@@ -43,8 +43,10 @@ def all_answers(case, kind):
     yield from answers(case, kind)
     yield from answers_from_action_values(case, kind)
     (policy, table), (other, other_table) = case.policy(kind), case.policy("stochastic", 1)
-    ends = [dense.average_distribution(case.twin, each) for each in (table, other_table)]
-    yield il.deviations(case.mdp, policy, other).distributions[[0, -1]], ends
+    yield (
+        il.deviations(case.mdp, policy, other).distributions[[0, -1]],
+        lambda: [dense.average_distribution(case.twin, each) for each in (table, other_table)],
+    )
 
 
 def check(monkeypatch, seed, copy, **features):
