@@ -13,7 +13,6 @@ import numpy as np
 from fastil.kernels.buffers import NO_ROWS, WIDTH
 from fastil.kernels.bundles import TOGETHER
 from fastil.kernels.collapsing import full_chain
-from fastil.kernels.compiler import HAS_WIDE_REGISTERS
 from fastil.kernels.detours import Detours, count_detours
 from fastil.kernels.patching import Patches, share_changed
 from fastil.kernels.picking import Picks
@@ -35,13 +34,9 @@ THIN_STEPS = 4
 PATCHED_SHARE = 0.05
 # A rest from patching pays with this many times the work that a chain needs.
 _RESTING_FACTOR = 100
-# Moves are so quick that beyond a core's cache it needs smaller shares, most of all with AVX-512.
+# Moves are so quick that beyond a core's cache it needs smaller shares.
 MOVED_STATES = 40_000
-MOVED_SHARES = (
-    {"backward": 0.002, "forward": 0.01}
-    if HAS_WIDE_REGISTERS
-    else {"backward": 0.012, "forward": 0.025}
-)
+MOVED_SHARES = {"backward": 0.012, "forward": 0.025}
 # Detours pay while no more than this share of the states take one.
 DETOUR_SHARE = 0.3
 # Doubling pays from this many steps, if they are this share of all.
