@@ -26,8 +26,6 @@ from fastil.model.mdp import MDP
 # Below these, collapsing costs more than it saves.
 CHAIN_STEPS = 8
 CHAIN_WORK = 20_000
-# A pass that is taken in one call beats every route up to this many times that work.
-_BRIEF_FACTOR = 5
 # A chain of chosen actions can pay sooner.
 THIN_STEPS = 4
 # Patching pays while fewer than this share of the states change at a step.
@@ -136,17 +134,6 @@ def doubling_pays(mdp: MDP, rule: Rule, steps: int, forward: bool) -> bool:
     return suits and mdp.prepared.dynamics[0].transitions.is_certain
 
 
-def _repaying_steps(transitions: Transitions) -> int:
-    """How many steps it takes to do the work that repays a chain."""
-    return CHAIN_WORK // (len(transitions.successors) + transitions.size * transitions.n_actions)
-
-
-def is_brief(mdp: MDP) -> bool:
-    """Whether a whole pass is too little work to repay choosing a route."""
-    transitions = mdp.prepared.dynamics[0].transitions
-    return not mdp.dynamics_vary and mdp.horizon < _BRIEF_FACTOR * _repaying_steps(transitions)
-
-
 def jumps_of(mdp: MDP, rule: Rule, forward: bool) -> Picks | None:
     """What `kernels.jumps` needs, if it is the quickest way to list every step."""
     if not (rules.is_chosen(rule) and rules.is_constant(rule)) or mdp.dynamics_vary:
@@ -166,7 +153,7 @@ def chains_of(
     Steps can be doubled only in a pass that never `lists_steps` one by one.
     """
     transitions, horizon = mdp.prepared.dynamics[0].transitions, mdp.horizon
-    by_work = _repaying_steps(transitions)
+    by_work = CHAIN_WORK // mdp.prepared.items
     fewest, steps = max(CHAIN_STEPS, by_work), horizon - first
     soonest = fewest if len(rule.tables) else min(fewest, max(THIN_STEPS, by_work))
     if steps < soonest or mdp.dynamics_vary:

@@ -5,7 +5,8 @@ from functools import partial
 
 from numpy.typing import ArrayLike
 
-from fastil.exact import stand_ins, sums
+from fastil.exact import brief, stand_ins, sums
+from fastil.exact.chains import jumps_of
 from fastil.exact.courses import Course
 from fastil.exact.walk import Walk
 from fastil.kernels.buffers import Floats, pad
@@ -37,19 +38,28 @@ def mean_over_members(
     return mean
 
 
+def distributions_of(mdp: MDP, rule: Rule) -> Floats:
+    can_jump = jumps_of(mdp, rule, forward=True)
+    found = None if can_jump else brief.visits(mdp, rule, mdp.n_states)
+    return found.distributions if found else Course(mdp, rule).distributions(mdp.n_states)
+
+
+def _totals_of(mdp: MDP, rule: Rule) -> Floats:
+    found = brief.visits(mdp, rule)
+    return found.counts.sum(axis=0) if found else Course(mdp, rule).totals()
+
+
 def state_distributions(mdp: MDP, policy: Policy | EpisodeMixture) -> Floats:
     """The `(T, S)` chance of being in each state at each step. Row 0 is the start."""
     copies = min(2, len(members_of(mdp, policy)))
     advice = "average_distribution, occupancy and advance do not store every step."
     ensure_room((mdp.horizon, mdp.n_states), "state_distributions", advice, 8 * copies)
-    return mean_over_members(
-        mdp, policy, lambda rule: Course(mdp, rule).distributions(mdp.n_states)
-    )
+    return mean_over_members(mdp, policy, partial(distributions_of, mdp))
 
 
 def average_distribution(mdp: MDP, policy: Policy | EpisodeMixture) -> Floats:
     """The `(S,)` mean of `state_distributions` over the steps, without storing them."""
-    total = mean_over_members(mdp, policy, lambda rule: Course(mdp, rule).totals())
+    total = mean_over_members(mdp, policy, partial(_totals_of, mdp))
     return total[: mdp.n_states] / mdp.horizon
 
 
@@ -57,7 +67,8 @@ def _occupancy_of(mdp: MDP, rule: Rule) -> Floats:
     if stand_in := stand_ins.for_the_start(mdp, rule):
         table = _occupancy_of(stand_in.mdp, stand_in.copy(rule))
         return stand_in.restored(table, len(mdp.prepared.start))
-    return Course(mdp, rule).tally(rule)
+    found = brief.visits(mdp, rule)
+    return found.counts if found else Course(mdp, rule).tally(rule)
 
 
 def occupancy(mdp: MDP, policy: Policy | EpisodeMixture) -> Floats:

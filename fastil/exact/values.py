@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from fastil.exact import stand_ins, sums
-from fastil.exact.chains import is_brief, jumps_of
-from fastil.exact.courses import Course
+from fastil.exact import brief, stand_ins, sums
+from fastil.exact.chains import jumps_of
 from fastil.exact.descent import Descent
-from fastil.kernels.brief import brief_value
+from fastil.exact.distributions import distributions_of
 from fastil.kernels.buffers import NO_ROWS, Floats, empty, zeros
 from fastil.kernels.jumps import jump_back
 from fastil.kernels.pages import paged
@@ -23,12 +22,8 @@ from fastil.support.memory import ensure_room
 def value_of(mdp: MDP, rule: Rule) -> float:
     if stand_in := stand_ins.for_the_start(mdp, rule):
         return value_of(stand_in.mdp, stand_in.copy(rule))
-    if is_brief(mdp):
-        prepared = mdp.prepared
-        layout, ends = prepared.dynamics[0].transitions.backups, (prepared.final, prepared.start)
-        find = brief_value(type(layout))
-        cost = find(layout, rule, prepared.costs, mdp.discount, mdp.horizon, *ends)
-        return prepared.sign * cost + 0.0
+    if brief.is_brief(mdp):
+        return brief.back(mdp, rule)
     descent = Descent(mdp)
     descent.follow_to_start(rule)
     return descent.value()
@@ -53,6 +48,9 @@ def _values_of(mdp: MDP, rule: Rule) -> Floats:
     if picks := jumps_of(mdp, rule, forward=False):
         values[-1] = mdp.final
         jump_back(picks, mdp.discount, mdp.prepared.sign, values)
+        return values
+    if brief.is_brief(mdp):
+        brief.back(mdp, rule, values)
         return values
     descent = Descent(mdp)
     descent.follow_to_start(rule, values[1:])
@@ -89,7 +87,7 @@ def _gradient_of(mdp: MDP, rule: Rule, is_stationary: bool) -> tuple[float, Floa
         gradient[..., stand_in.states, :] = found
         return value, gradient
     descent = Descent(mdp)
-    rows = Course(mdp, rule).distributions(mdp.n_states)
+    rows = distributions_of(mdp, rule)
     masses = Masses(rows, mdp.prepared.sign * sums.discounts(mdp))
     if is_stationary:
         use = Tally(masses, zeros(mdp.n_actions, len(descent.vector)))

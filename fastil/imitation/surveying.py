@@ -4,12 +4,10 @@ import functools
 
 import numpy as np
 
-from fastil.exact import stand_ins
+from fastil.exact import brief, stand_ins
 from fastil.imitation.evidence import Survey, ensure_rows
-from fastil.kernels.brief import brief_survey
 from fastil.kernels.buffers import MARGIN, NO_ROWS, Flags, Floats, empty, pad, supply, zeros
 from fastil.kernels.layout import Layout
-from fastil.kernels.pushes import Pushes
 from fastil.kernels.rule import Rule, table_at
 from fastil.kernels.stacks import Stack
 from fastil.kernels.survey import survey_chain, survey_change
@@ -116,42 +114,30 @@ class _QuickSurvey(Survey):
         return self._quick.change(self._table, change, self._rows) / self.mdp.horizon
 
 
-def _brief_survey(
-    matrix: Layout | Stack, mdp: MDP, expert: Rule, under: Rule, keep: bool
-) -> Survey:
-    prepared, survey = mdp.prepared, Survey(mdp, expert, under, None, keep)
-    survey.labels = labels = empty(*prepared.costs.shape[1:])
-    rows = NO_ROWS
-    if keep:
-        survey.distributions = rows = empty(mdp.horizon, len(prepared.start))
-    model = prepared.costs, mdp.discount, mdp.horizon, prepared.final, prepared.start
-    cost = brief_survey(type(matrix))(matrix, under, expert, *model, labels, rows)
-    survey.value = prepared.sign * cost + 0.0
-    return survey
-
-
 class Surveyor:
     """Makes the surveys of one run. On a small problem, each is one kernel call."""
 
     def __init__(self, mdp: MDP, expert: Rule) -> None:
         self._mdp, self._expert = mdp, expert
-        entries = max(len(step.transitions.successors) for step in mdp.prepared.dynamics)
-        work = mdp.horizon * (entries + mdp.prepared.costs[0].size)
+        work = mdp.horizon * mdp.prepared.items
         is_steady = not (mdp.dynamics_vary or mdp.payoff_varies or mdp.discount != 1)
         is_quick = is_steady and rules.is_constant(expert) and work <= QUICK_WORK
         self._quick = _QuickSurveys(mdp, expert) if is_quick else None
         self._is_brief = work <= BRIEF_WORK
 
     @lazy
-    def _brief_matrix(self) -> Layout | Stack | None:
-        """What collects the flows of every step, if the pass is brief and one layout does."""
-        (moving, _, _), *others = self._mdp.prepared.sweeps(0, self._mdp.horizon)
-        matrix = moving.action_flows.matrix if self._is_brief and not others else None
-        return None if isinstance(matrix, Pushes) else matrix
+    def _flows(self) -> Layout | Stack | None:
+        return brief.flows_of(self._mdp) if self._is_brief else None
 
     def survey(self, under: Rule, keep: bool = False) -> Survey:
+        mdp, expert = self._mdp, self._expert
         if self._quick and rules.is_constant(under):
-            return _QuickSurvey(self._quick, self._mdp, self._expert, under, keep)
-        if self._brief_matrix:
-            return _brief_survey(self._brief_matrix, self._mdp, self._expert, under, keep)
-        return survey_of(self._mdp, self._expert, under, None, keep)
+            return _QuickSurvey(self._quick, mdp, expert, under, keep)
+        if not self._flows:
+            return survey_of(mdp, expert, under, None, keep)
+        survey = Survey(mdp, expert, under, None, keep)
+        found = brief.forth(self._flows, mdp, under, expert, keep * len(mdp.prepared.start))
+        survey.labels, survey.value = found.counts / mdp.horizon, found.value
+        if keep:
+            survey.distributions = found.distributions
+        return survey

@@ -4,14 +4,34 @@ import numpy as np
 
 from fastil.kernels.backups import mean_quality, terms_of
 from fastil.kernels.buffers import MARGIN, WIDTH, Floats
-from fastil.kernels.compiler import kernel_by_type
+from fastil.kernels.compiler import helper, kernel_by_type
 from fastil.kernels.forms import Form, zeros_for
 from fastil.kernels.layout import Layout, product
-from fastil.kernels.primitives import borrow, lane_sum, load, multiply_add, spread, store, width_of
+from fastil.kernels.primitives import (
+    Lanes,
+    borrow,
+    lane_sum,
+    load,
+    multiply_add,
+    spread,
+    store,
+    store_first,
+    width_of,
+)
 from fastil.kernels.reductions import inner
 from fastil.kernels.rule import Rule, chance, first_choice, moment_like, moment_of
 from fastil.kernels.stacks import Stack, form_at
 from fastil.kernels.sweeps import turn_buffers
+
+
+@helper
+def _list(rows: Floats, row: int, state: int, lanes: Lanes) -> None:
+    """Put a slice in a row, which need not be padded."""
+    first, left = row * rows.shape[1] + state, rows.shape[1] - state
+    if left < WIDTH:
+        store_first(rows, first, lanes, left)
+    else:
+        store(rows, first, lanes)
 
 
 @kernel_by_type
@@ -23,20 +43,31 @@ def brief_value(
     horizon: int,
     final: Floats,
     start: Floats,
+    sign: float,
+    values: Floats,
 ) -> float:
-    """J, as a cost."""
+    """J, and any `(T+1, S)` `values`. `sign` turns a cost into their units."""
     size, room = len(final), np.zeros((2, len(final) + 2 * MARGIN))
-    layout, rule, costs = borrow((layout, rule, costs))
+    layout, rule, costs, values = borrow((layout, rule, costs, values))
     for state in range(0, size, WIDTH):
         store(room, MARGIN + state, load(final, state))
-    for turn in range(horizon):
+    for turn in range(horizon + 1):
         step, vectors, zeros = horizon - 1 - turn, borrow(room), zeros_for(layout)
         source, target = turn_buffers(vectors, turn)
+        for state in range(0, values.shape[1], WIDTH):
+            _list(
+                values,
+                step + 1,
+                state,
+                multiply_add(sign, load(room, source + MARGIN + state), 0.0),
+            )
+        if step < 0:
+            break
         moment = moment_like(zeros, moment_of(rule, step, size))
         terms = terms_of(vectors, source, costs, step, discount)
         for state in range(0, size, width_of(zeros)):
             store(room, target + state, mean_quality(layout, terms, rule, moment, state))
-    return inner(start, room[horizon & 1, MARGIN:-MARGIN])
+    return sign * inner(start, room[horizon & 1, MARGIN:-MARGIN]) + 0.0
 
 
 @kernel_by_type
@@ -49,18 +80,18 @@ def brief_survey(
     horizon: int,
     final: Floats,
     start: Floats,
-    labels: Floats,
+    counts: Floats,
     history: Floats,
 ) -> float:
-    """Fill in the mean of d_t π*_t, and any `history` of the d_t. Gives J of `under`, as a cost.
+    """Fill in the sum of d_t π*_t, and any `history` of the d_t. Gives J of `under`, as a cost.
 
     The `matrices` collect flows by action. See `flows`.
     """
-    matrices, under, expert = borrow((matrices, under, expert))
+    matrices, under, expert, history = borrow((matrices, under, expert, history))
     _, n_actions, size = costs.shape
     room, value = np.zeros((2, n_actions * size + 2 * MARGIN)), spread(0.0)
-    for pair in range(0, labels.size, WIDTH):
-        store(labels, pair, spread(0.0))
+    for pair in range(0, counts.size, WIDTH):
+        store(counts, pair, spread(0.0))
     for step in range(horizon + 1):
         parts, matrix, cost = borrow(room), form_at(matrices, max(0, step - 1)), spread(0.0)
         source, target = turn_buffers(parts, step)
@@ -72,7 +103,7 @@ def brief_survey(
                 cost = multiply_add(mass, load(final, state), cost)
                 continue
             if len(history):
-                store(history, step * size + state, mass)
+                _list(history, step, state, mass)
             choice, answer = first_choice(under, ours, state), first_choice(expert, theirs, state)
             for action in range(n_actions):
                 pair = action * size + state
@@ -80,8 +111,6 @@ def brief_survey(
                 store(room, target + pair, part)
                 cost = multiply_add(part, load(costs, priced + pair), cost)
                 share = chance(expert, theirs, answer, action, state)
-                store(labels, pair, multiply_add(mass, share, load(labels, pair)))
+                store(counts, pair, multiply_add(mass, share, load(counts, pair)))
         value = multiply_add(discount ** float(step), cost, value)
-    for pair in range(0, labels.size, WIDTH):
-        store(labels, pair, load(labels, pair) / horizon)
     return float(lane_sum(value))

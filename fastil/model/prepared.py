@@ -74,6 +74,12 @@ class Prepared:
         return int(np.count_nonzero(self.start))
 
     @lazy
+    def items(self) -> int:
+        """The most entries and padded pairs that a step has."""
+        entries = max(len(step.transitions.successors) for step in self.dynamics)
+        return entries + int(self.costs[0].size)
+
+    @lazy
     def entries_per_policy(self) -> int:
         """About how many of the first step's entries a deterministic policy uses."""
         entries = len(self.dynamics[0].transitions.successors)

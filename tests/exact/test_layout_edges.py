@@ -3,6 +3,7 @@
 import pytest
 
 import fastil as il
+from fastil.exact import brief
 from tests.oracles import dense
 from tests.oracles.cases import EDGE_SIZES, FEATURES, assert_close, random_case
 
@@ -18,7 +19,7 @@ ONE_POLICY_CALLS = (
 
 @pytest.mark.parametrize("n_states", EDGE_SIZES)
 @pytest.mark.parametrize("successors", FEATURES["successors"])
-def test_every_call_agrees_with_the_dense_twin(n_states, successors):
+def test_every_call_agrees_with_the_dense_twin(n_states, successors, monkeypatch):
     case = random_case(
         10 * n_states + FEATURES["successors"].index(successors),
         n_states=n_states,
@@ -34,7 +35,11 @@ def test_every_call_agrees_with_the_dense_twin(n_states, successors):
     for kind in ("deterministic", "varying deterministic", "stochastic", "mixture"):
         policy, table = case.policy(kind)
         for name in ONE_POLICY_CALLS:
-            assert_close(getattr(il, name)(mdp, policy), getattr(dense, name)(twin, table))
+            expected = getattr(dense, name)(twin, table)
+            # In one call, and then as a longer pass would go.
+            for work in 10**9, 0:
+                monkeypatch.setattr(brief, "BRIEF_WORK", work)
+                assert_close(getattr(il, name)(mdp, policy), expected)
 
     other, other_table = case.policy("stochastic")
     assert_close(il.solve(mdp).values, dense.solve(twin)[1])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fastil as il
-from fastil.exact import chains, passes, values
+from fastil.exact import brief, chains, passes
 from fastil.imitation import surveying
 from fastil.kernels import flows, series, transitions
 from fastil.kernels.brief import brief_survey, brief_value
@@ -21,35 +21,42 @@ from tests.oracles.cases import POLICIES, assert_close, random_case
 @pytest.mark.usefixtures("small_models_count")
 @pytest.mark.parametrize("form", [Layout, Bundle, Moves])
 @pytest.mark.parametrize("seed", range(2 * len(POLICIES)))
-def test_a_value_has_the_bits_of_the_backups_that_it_replaces(seed, form, monkeypatch):
+def test_values_have_the_bits_of_the_backups_that_they_replace(seed, form, monkeypatch):
     features = {"n_states": (15, 17, 49), "horizon": (1, 2, 9), "per_step": [(), ("payoff",)]}
     case = moves_case(seed, **features) if form is Moves else random_case(seed, **features)
     if form is not Moves:
         monkeypatch.setattr(transitions.Transitions, "moves", None)
     monkeypatch.setattr(transitions, "BUNDLE_PADDING", 10**9 * (form is Bundle))
     monkeypatch.setattr(chains, "CHAIN_WORK", 10**9)
-    monkeypatch.setattr(values, "brief_value", spy := mock.Mock(wraps=brief_value))
+    monkeypatch.setattr(brief, "BRIEF_WORK", 10**9)
+    monkeypatch.setattr(brief, "brief_value", spy := mock.Mock(wraps=brief_value))
     policy, table = case.policy(POLICIES[seed % len(POLICIES)])
     found = il.evaluate(case.mdp, policy)
     spy.assert_called_once_with(form)
     assert_close(found, dense.evaluate(case.twin, table))
-    monkeypatch.setattr(values, "is_brief", lambda _: False)
+    monkeypatch.setattr(chains, "JUMPED_ITEMS", 0)
+    listed = il.state_values(case.mdp, policy)
+    assert spy.call_count == 2
+    assert_close(listed, dense.state_values(case.twin, table))
+    monkeypatch.setattr(brief, "BRIEF_WORK", 0)
     monkeypatch.setattr(passes, "picking_pays", lambda *_: False)
     assert il.evaluate(case.mdp, policy) == found
+    assert il.state_values(case.mdp, policy).tobytes() == listed.tobytes()
 
 
-def test_dynamics_that_vary_and_long_horizons_are_not_brief():
-    assert not chains.is_brief(random_case(0, horizon=3, per_step=("transitions",)).mdp)
-    assert chains.is_brief(il.problems.three_state(horizon=10).mdp)
-    assert not chains.is_brief(il.problems.three_state(horizon=10**6).mdp)
+def test_dynamics_that_vary_and_long_horizons_are_not_brief(monkeypatch):
+    monkeypatch.undo()
+    assert not brief.is_brief(random_case(0, horizon=3, per_step=("transitions",)).mdp)
+    assert brief.is_brief(il.problems.three_state(horizon=10).mdp)
+    assert not brief.is_brief(il.problems.three_state(horizon=10**6).mdp)
 
 
 @pytest.fixture
 def surveys(monkeypatch):
     """Counts the brief surveys, whose arrays start out as NaN."""
     monkeypatch.setattr(surveying, "QUICK_WORK", 0)
-    monkeypatch.setattr(surveying, "empty", lambda *shape: np.full(shape, np.nan))
-    monkeypatch.setattr(surveying, "brief_survey", spy := mock.Mock(wraps=brief_survey))
+    monkeypatch.setattr(brief, "np", mock.Mock(empty=lambda shape: np.full(shape, np.nan)))
+    monkeypatch.setattr(brief, "brief_survey", spy := mock.Mock(wraps=brief_survey))
     return spy
 
 
@@ -85,3 +92,22 @@ def test_pushed_flows_and_unstacked_dynamics_are_surveyed_as_usual(surveys, monk
     monkeypatch.setattr(flows, "PUSHED_PARTS", 0)
     check_survey(random_case(0, per_step=()), 3)
     surveys.assert_not_called()
+
+
+@pytest.mark.parametrize("seed", range(4 * len(POLICIES)))
+def test_where_a_policy_goes(seed, surveys, monkeypatch):
+    monkeypatch.setattr(brief, "BRIEF_WORK", 10**9)
+    monkeypatch.setattr(chains, "JUMPED_ITEMS", 0)
+    case = random_case(seed)
+    policy, table = case.policy(POLICIES[seed % len(POLICIES)])
+    for name in "average_distribution", "occupancy", "state_distributions":
+        found, expected = (
+            getattr(il, name)(case.mdp, policy),
+            getattr(dense, name)(case.twin, table),
+        )
+        assert_close(found, expected)
+        np.testing.assert_array_equal(found == 0, expected == 0)
+        assert found.flags.c_contiguous
+    gradient = dense.gradient(case.twin, table).sum(axis=0 if policy.is_stationary else ())
+    assert_close(il.value_and_gradient(case.mdp, policy)[1], gradient)
+    assert surveys.call_count == 4
