@@ -12,8 +12,8 @@ from fastil.kernels import driver
 from fastil.kernels.buffers import WIDTH, Floats, empty, padded, read_only
 from fastil.kernels.layout import NO_POSITIONS
 from fastil.kernels.many import Batch, Links, evaluate_batch
+from fastil.kernels.neighbourhoods import SCATTERED_LINES, lines_per_state
 from fastil.kernels.rule import table_at
-from fastil.kernels.transitions import Transitions
 from fastil.model import inputs, rules
 from fastil.model.mdp import MDP
 from fastil.model.mixtures import EpisodeMixture
@@ -22,6 +22,12 @@ from fastil.model.policy import Policy
 # With fewer policies, or with chains that outgrow the cache together, one at a time is faster.
 _FEWEST_POLICIES = 6
 _MOST_ITEMS = 200_000
+# A larger model's own passes use every thread, so it takes several blocks of policies to beat them.
+_FEWEST_IF_LARGE = 4 * WIDTH
+# The most vectors that a thread then holds, and links that it collapses.
+_MOST_VECTORS, _MOST_LINKS = 450_000, 130_000
+# Up to here, one policy spends most of its time being checked and collapsed.
+_SHORT_HORIZON = 10
 # A block of policies runs to its end without a pause for Ctrl-C.
 _MOST_STEPS_OF_ITEMS = 100_000_000
 _BATCH_ITEMS = 1 << 22
@@ -33,20 +39,37 @@ _DEPTH = 8
 def _lanes_pay(mdp: MDP, count: int) -> bool:
     if count < _FEWEST_POLICIES or mdp.dynamics_vary or mdp.payoff_varies:
         return False
-    items = len(mdp.prepared.dynamics[0].transitions.successors) + mdp.allowed.size
-    return items <= _MOST_ITEMS and items * mdp.horizon <= _MOST_STEPS_OF_ITEMS
+    transitions = mdp.prepared.dynamics[0].transitions
+    items = len(transitions.successors) + mdp.allowed.size
+    if items * mdp.horizon > _MOST_STEPS_OF_ITEMS:
+        return False
+    return items <= _MOST_ITEMS or (count >= _FEWEST_IF_LARGE and _suits_lanes(mdp))
 
 
-def _collapsing_pays(transitions: Transitions) -> bool:
+def _suits_lanes(mdp: MDP) -> bool:
+    """Whether a large model does. Often one policy's chain is as quick, or is on a stand-in."""
+    if 3 * mdp.n_states + mdp.allowed.size > _MOST_VECTORS or mdp.reachable:
+        return False
+    transitions = mdp.prepared.dynamics[0].transitions
+    links = len(transitions.departures[1])
+    if mdp.horizon <= _SHORT_HORIZON or links <= _MOST_LINKS // 2:
+        return True
+    is_thin = links <= _MOST_LINKS or 2 * links > len(transitions.successors)
+    return is_thin and lines_per_state(transitions.graph) > SCATTERED_LINES
+
+
+def _collapsing_pays(mdp: MDP) -> bool:
     """A link reads two vectors. Left apart, an entry reads one, and so does a pair."""
-    return 2 * len(transitions.departures[1]) < len(transitions.successors) + len(
-        transitions.starts
-    )
+    transitions = mdp.prepared.dynamics[0].transitions
+    entries, links = len(transitions.successors), len(transitions.departures[1])
+    saved = entries + mdp.allowed.size - 2 * links
+    return links <= _MOST_LINKS and saved * mdp.horizon > 2 * entries
 
 
-def _links(transitions: Transitions) -> Links:
+def _links(mdp: MDP) -> Links:
+    transitions = mdp.prepared.dynamics[0].transitions
     entries = transitions.starts, transitions.probabilities
-    if _collapsing_pays(transitions):
+    if _collapsing_pays(mdp):
         starts, successors, links = transitions.departures
         return Links(*entries, starts, successors, links, True)
     pairs = np.arange(0, len(transitions.starts), transitions.n_actions, dtype=np.int32)
@@ -67,7 +90,7 @@ def _looks(mdp: MDP) -> Floats:
 def _in_lanes(mdp: MDP, tables: Any, by_state: int, by_action: int) -> Floats:
     """The values of unchecked tables; not finite for those that need a closer look."""
     prepared, transitions = mdp.prepared, mdp.prepared.dynamics[0].transitions
-    links = _links(transitions)
+    links = _links(mdp)
     scratch = empty(driver.max_threads(), (3 * mdp.n_states + links.link_starts.item(-1)) * WIDTH)
     reach = WIDTH * max(1, transitions.slice_reach)
     cached_states = CACHED_ITEMS * mdp.n_states // scratch.shape[1]
