@@ -45,8 +45,8 @@ def distributions_of(mdp: MDP, rule: Rule) -> Floats:
 
 
 def _totals_of(mdp: MDP, rule: Rule) -> Floats:
-    found = brief.visits(mdp, rule)
-    return found.counts.sum(axis=0) if found else Course(mdp, rule).totals()
+    found = brief.visits(mdp, rule, mdp.n_states)
+    return found.distributions.sum(axis=0) if found else Course(mdp, rule).totals()
 
 
 def state_distributions(mdp: MDP, policy: Policy | EpisodeMixture) -> Floats:

@@ -55,12 +55,8 @@ def brief_value(
         step, vectors, zeros = horizon - 1 - turn, borrow(room), zeros_for(layout)
         source, target = turn_buffers(vectors, turn)
         for state in range(0, values.shape[1], WIDTH):
-            _list(
-                values,
-                step + 1,
-                state,
-                multiply_add(sign, load(room, source + MARGIN + state), 0.0),
-            )
+            signed = multiply_add(sign, load(room, source + MARGIN + state), 0.0)
+            _list(values, step + 1, state, signed)
         if step < 0:
             break
         moment = moment_like(zeros, moment_of(rule, step, size))

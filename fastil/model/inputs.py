@@ -181,7 +181,7 @@ def as_distribution(value: Any, length: int, name: str, each: str) -> Floats:
     total = float(array.sum())
     if abs(total - 1) > TOLERANCE:
         raise ValueError(f"{name}: sums to {total:.10g}, not 1. Divide it by its sum.")
-    return array / total if abs(total - 1) > 1e-14 else array.copy()
+    return (array / total if abs(total - 1) > 1e-14 else array) + 0.0  # No -0.0 is left.
 
 
 def as_generator(rng: Any) -> np.random.Generator:

@@ -111,3 +111,17 @@ def test_where_a_policy_goes(seed, surveys, monkeypatch):
     gradient = dense.gradient(case.twin, table).sum(axis=0 if policy.is_stationary else ())
     assert_close(il.value_and_gradient(case.mdp, policy)[1], gradient)
     assert surveys.call_count == 4
+
+
+@pytest.mark.parametrize(("n_actions", "horizon"), [(9, 1), (10, 100)])
+def test_the_average_adds_up_states_and_not_their_shares(n_actions, horizon, surveys, monkeypatch):
+    monkeypatch.setattr(brief, "BRIEF_WORK", 10**9)
+    mdp = il.MDP(np.ones((1, n_actions, 1)), cost=[1.0], start=0, horizon=horizon)
+    assert il.average_distribution(mdp, il.Policy.uniform(mdp)).item() == 1
+    surveys.assert_called_once()
+
+
+def test_a_start_of_minus_zero_is_listed_as_zero(monkeypatch):
+    monkeypatch.undo()
+    mdp = il.problems.three_state(horizon=2).mdp.replace(start=np.array([1, -0.0, 0]))
+    assert not np.signbit(il.state_distributions(mdp, il.Policy.uniform(mdp))).any()
