@@ -1,6 +1,6 @@
 """The values of many policies."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,11 @@ _FEWEST_IF_LARGE = 4 * WIDTH
 _MOST_VECTORS, _MOST_LINKS = 450_000, 130_000
 # Up to here, one policy spends most of its time being checked and collapsed.
 _SHORT_HORIZON = 10
+# A lane reads the links of every action. Reading one action's rows is quicker if they are so many
+# times fewer, unless there is so little work that the call itself takes the time.
+_LINKS_PER_OWN_ENTRY, _CALL_WORK = 16, 800_000
+# A listed policy's table is copied for the lanes. On a large model, this much work repays a pair.
+_WORK_PER_COPIED_PAIR = 100
 # A block of policies runs to its end without a pause for Ctrl-C.
 _MOST_STEPS_OF_ITEMS = 100_000_000
 _BATCH_ITEMS = 1 << 22
@@ -56,6 +61,16 @@ def _suits_lanes(mdp: MDP) -> bool:
         return True
     is_thin = links <= _MOST_LINKS or 2 * links > len(transitions.successors)
     return is_thin and lines_per_state(transitions.graph) > SCATTERED_LINES
+
+
+def _actions_go_alone(mdp: MDP) -> bool:
+    """Whether a policy given as actions is quicker by itself, where tables take lanes."""
+    if mdp.prepared.items * (mdp.horizon + _SHORT_HORIZON) <= _CALL_WORK:
+        return False
+    transitions = mdp.prepared.dynamics[0].transitions
+    entries, links = len(transitions.successors), len(transitions.departures[1])
+    is_nearly_certain = entries < 1.5 * np.count_nonzero(mdp.allowed)
+    return bool(is_nearly_certain or links * mdp.n_actions >= _LINKS_PER_OWN_ENTRY * entries)
 
 
 def _collapsing_pays(mdp: MDP) -> bool:
@@ -87,8 +102,13 @@ def _looks(mdp: MDP) -> Floats:
     return np.array(looks)
 
 
-def _in_lanes(mdp: MDP, tables: Any, by_state: int, by_action: int) -> Floats:
-    """The values of unchecked tables; not finite for those that need a closer look."""
+def _in_lanes(
+    mdp: MDP, count: int, tables_at: Callable[[slice], Any], by_state: int, by_action: int
+) -> Floats:
+    """The values of unchecked tables; not finite for those that need a closer look.
+
+    The tables are asked for a batch at a time, since all of them may not fit in memory.
+    """
     prepared, transitions = mdp.prepared, mdp.prepared.dynamics[0].transitions
     links = _links(mdp)
     scratch = empty(driver.max_threads(), (3 * mdp.n_states + links.link_starts.item(-1)) * WIDTH)
@@ -104,17 +124,34 @@ def _in_lanes(mdp: MDP, tables: Any, by_state: int, by_action: int) -> Floats:
         settling.can_end(mdp),
     )
     work = (3 * mdp.n_states + len(links.successors)) * WIDTH * (mdp.horizon + 8) // 2
-    blocks = min(driver.CHUNK_WORK // work, _BATCH_ITEMS // (WIDTH * tables[0].size))
+    blocks = min(driver.CHUNK_WORK // work, _BATCH_ITEMS // (WIDTH * prepared.costs[0].size))
     length = WIDTH * max(driver.max_threads(), blocks)
-    values = np.empty(padded(len(tables)))
-    for first in range(0, len(tables), length):
-        part = np.require(np.asarray(tables[first : first + length]), np.float64, ["C", "A"])
+    values = np.empty(padded(count))
+    for first in range(0, count, length):
+        part = np.require(tables_at(slice(first, first + length)), np.float64, ["C", "A"])
         # Spare lanes repeat the last policy.
         offsets = np.arange(padded(len(part))).clip(max=len(part) - 1) * part[0].size
         batch = Batch(read_only(part.ravel()), offsets.astype(np.uint32), by_state, by_action)
         arguments = batch, *model, mdp.discount, depth, reach, scratch, values[first:]
         driver.run(evaluate_batch, arguments, len(offsets) // WIDTH, work * len(offsets) // WIDTH)
-    return prepared.sign * values[: len(tables)] + 0.0
+    return prepared.sign * values[:count] + 0.0
+
+
+def _members_for_lanes(mdp: MDP, members: Iterable[Any]) -> list[int]:
+    fitting = {
+        index: member.rule
+        for index, member in enumerate(members)
+        if isinstance(member, Policy)
+        and member.is_stationary
+        and member.has_shape(mdp.prepared.allowed)
+    }
+    items = mdp.prepared.items
+    is_repaid = items * mdp.horizon >= _WORK_PER_COPIED_PAIR * mdp.allowed.size
+    if not ((items <= _MOST_ITEMS or is_repaid) and _lanes_pay(mdp, len(fitting))):
+        return []
+    alone = _actions_go_alone(mdp)
+    chosen = [index for index, rule in fitting.items() if not (alone and rules.is_chosen(rule))]
+    return chosen if _lanes_pay(mdp, len(chosen)) else []
 
 
 def _evaluate_member(mdp: MDP, index: int, member: Any) -> float:
@@ -140,23 +177,16 @@ def evaluate_many(mdp: MDP, policies: Iterable[Policy | EpisodeMixture] | ArrayL
         members = inputs.as_numbers(members, "policies")
         inputs.expect_shape(members, (len(members), *mdp.allowed.shape), "policies", "(n, S, A)")
         if _lanes_pay(mdp, len(members)):
-            values = _in_lanes(mdp, members, mdp.n_actions, 1)
-    else:
-        shape = mdp.prepared.costs.shape[1:]
-        chosen = [
-            index
-            for index, member in enumerate(members)
-            if isinstance(member, Policy)
-            and member.is_stationary
-            and member.has_shape(mdp.prepared.allowed)
-        ]
-        if _lanes_pay(mdp, len(chosen)):
-            tables = [
-                table_at(members[index].rule, 0, members[index].width, shape[1]) for index in chosen
-            ]
-            values[chosen] = _in_lanes(
-                mdp, [rules.widen(t[None], shape[0]) for t in tables], 1, shape[1]
-            )
+            values = _in_lanes(mdp, len(members), members.__getitem__, mdp.n_actions, 1)
+    elif chosen := _members_for_lanes(mdp, members):
+        size = mdp.prepared.costs.shape[2]
+
+        def tables_at(batch: slice) -> list[Floats]:
+            policies = (members[index] for index in chosen[batch])
+            tables = (table_at(policy.rule, 0, policy.width, size) for policy in policies)
+            return [rules.widen(table[None], mdp.n_actions) for table in tables]
+
+        values[chosen] = _in_lanes(mdp, len(chosen), tables_at, 1, size)
     for index in np.flatnonzero(~np.isfinite(values)).tolist():
         values[index] = _evaluate_member(mdp, index, members[index])
     return values
