@@ -50,8 +50,7 @@ class Deviations(Table):
 def _blocks(mdp: MDP, varies: bool) -> Iterator[tuple[Transitions, int, int]]:
     """Ranges of steps with the same dynamics, which are short if anything else `varies`."""
     for (transitions, _), begin, end in mdp.prepared.stretches(0, mdp.horizon):
-        items = len(transitions.successors) + mdp.prepared.costs[0].size
-        length = max(1, BLOCK_ITEMS // items) if varies else end - begin
+        length = max(1, BLOCK_ITEMS // transitions.items) if varies else end - begin
         for first in range(begin, end, length):
             yield transitions, first, min(end, first + length)
 

@@ -149,8 +149,9 @@ def _members_for_lanes(mdp: MDP, members: Iterable[Any]) -> list[int]:
     is_repaid = items * mdp.horizon >= _WORK_PER_COPIED_PAIR * mdp.allowed.size
     if not ((items <= _MOST_ITEMS or is_repaid) and _lanes_pay(mdp, len(fitting))):
         return []
-    alone = _actions_go_alone(mdp)
-    chosen = [index for index, rule in fitting.items() if not (alone and rules.is_chosen(rule))]
+    if not _actions_go_alone(mdp):
+        return list(fitting)
+    chosen = [index for index, rule in fitting.items() if not rules.is_chosen(rule)]
     return chosen if _lanes_pay(mdp, len(chosen)) else []
 
 

@@ -136,7 +136,8 @@ class Surveyor:
         if not self._flows:
             return survey_of(mdp, expert, under, None, keep)
         survey = Survey(mdp, expert, under, None, keep)
-        found = brief.forth(self._flows, mdp, under, expert, keep * len(mdp.prepared.start))
+        width = len(mdp.prepared.start) if keep else 0
+        found = brief.forth(self._flows, mdp, under, expert, width)
         survey.labels, survey.value = found.counts / mdp.horizon, found.value
         if keep:
             survey.distributions = found.distributions

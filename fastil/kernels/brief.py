@@ -4,34 +4,15 @@ import numpy as np
 
 from fastil.kernels.backups import mean_quality, terms_of
 from fastil.kernels.buffers import MARGIN, WIDTH, Floats
-from fastil.kernels.compiler import helper, kernel_by_type
+from fastil.kernels.compiler import kernel_by_type
 from fastil.kernels.forms import Form, zeros_for
 from fastil.kernels.layout import Layout, product
-from fastil.kernels.primitives import (
-    Lanes,
-    borrow,
-    lane_sum,
-    load,
-    multiply_add,
-    spread,
-    store,
-    store_first,
-    width_of,
-)
+from fastil.kernels.primitives import borrow, lane_sum, load, multiply_add, spread, store, width_of
 from fastil.kernels.reductions import inner
 from fastil.kernels.rule import Rule, chance, first_choice, moment_like, moment_of
 from fastil.kernels.stacks import Stack, form_at
+from fastil.kernels.streams import store_in_row
 from fastil.kernels.sweeps import turn_buffers
-
-
-@helper
-def _list(rows: Floats, row: int, state: int, lanes: Lanes) -> None:
-    """Put a slice in a row, which need not be padded."""
-    first, left = row * rows.shape[1] + state, rows.shape[1] - state
-    if left < WIDTH:
-        store_first(rows, first, lanes, left)
-    else:
-        store(rows, first, lanes)
 
 
 @kernel_by_type
@@ -56,7 +37,7 @@ def brief_value(
         source, target = turn_buffers(vectors, turn)
         for state in range(0, values.shape[1], WIDTH):
             signed = multiply_add(sign, load(room, source + MARGIN + state), 0.0)
-            _list(values, step + 1, state, signed)
+            store_in_row(values, step + 1, state, signed)
         if step < 0:
             break
         moment = moment_like(zeros, moment_of(rule, step, size))
@@ -99,7 +80,7 @@ def brief_survey(
                 cost = multiply_add(mass, load(final, state), cost)
                 continue
             if len(history):
-                _list(history, step, state, mass)
+                store_in_row(history, step, state, mass)
             choice, answer = first_choice(under, ours, state), first_choice(expert, theirs, state)
             for action in range(n_actions):
                 pair = action * size + state

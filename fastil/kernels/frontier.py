@@ -26,9 +26,9 @@ from fastil.kernels.primitives import (
     put,
     spread,
     store,
-    store_first,
 )
 from fastil.kernels.schedule import next_task
+from fastil.kernels.streams import store_in_row
 from fastil.kernels.sweeps import turn_buffers
 from fastil.kernels.totals import split_total
 
@@ -62,11 +62,11 @@ def _begin(vectors: Floats, source: int, target: int, marks: Bytes) -> None:
 def _note(
     vectors: Floats, base: int, state: int, total: Floats, history: Floats, turn: int
 ) -> None:
-    masses, width = load(vectors, base + state), history.shape[1]
+    masses = load(vectors, base + state)
     if len(total):
         store(total, state, load(total, state) + masses)
     if len(history):
-        store_first(history, turn * width + state, masses, min(WIDTH, width - state))
+        store_in_row(history, turn, state, masses)
 
 
 @helper

@@ -20,10 +20,6 @@ STRETCH_ITEMS = 250_000
 STACKED_ITEMS = 1 << 23
 
 
-def _items(transitions: Transitions) -> int:
-    return len(transitions.successors) + transitions.size * transitions.n_actions
-
-
 class Series:
     """Serves for `backups` and `flows` in place of each step's `Transitions`."""
 
@@ -73,5 +69,6 @@ class Series:
 def series_of(steps: Sequence[Transitions]) -> Series | None:
     """If stacking them pays."""
     changes = sum(before is not after for before, after in pairwise(steps))
-    is_busy = sum(map(_items, steps)) < STRETCH_ITEMS * changes
-    return Series(steps) if is_busy and sum(map(_items, set(steps))) <= STACKED_ITEMS else None
+    is_busy = sum(step.items for step in steps) < STRETCH_ITEMS * changes
+    is_worth_stacking = is_busy and sum(step.items for step in set(steps)) <= STACKED_ITEMS
+    return Series(steps) if is_worth_stacking else None

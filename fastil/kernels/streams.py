@@ -1,4 +1,4 @@
-"""Reading long arrays slice by slice, users' unpadded ones among them."""
+"""Reading and writing long arrays slice by slice, users' unpadded ones among them."""
 
 from fastil.kernels.buffers import WIDTH, Floats
 from fastil.kernels.compiler import helper
@@ -8,6 +8,8 @@ from fastil.kernels.primitives import (
     load_strided,
     prefetch,
     spread,
+    store,
+    store_first,
     width_of,
 )
 
@@ -35,3 +37,13 @@ def load_clipped(array: Floats, index: int, stride: int, count: int) -> Lanes:
     if count < WIDTH:
         return load_strided(array, index, stride, count)
     return stream(array, index) if stride == 1 else load_strided(array, index, stride, WIDTH)
+
+
+@helper
+def store_in_row(rows: Floats, row: int, state: int, lanes: Lanes) -> None:
+    """Put a slice in a row, which need not be padded."""
+    first, left = row * rows.shape[1] + state, rows.shape[1] - state
+    if left < WIDTH:
+        store_first(rows, first, lanes, left)
+    else:
+        store(rows, first, lanes)

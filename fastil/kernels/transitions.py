@@ -118,6 +118,11 @@ class Transitions:
         ordered.__dict__["renumbered"] = None
         return (ordered, states) if neighbourhoods.is_better(ordered.graph, self.graph) else None
 
+    @property
+    def items(self) -> int:
+        """The entries and padded pairs that a step reads."""
+        return len(self.successors) + self.size * self.n_actions
+
     @lazy
     def is_certain(self) -> bool:
         """Whether each action surely leads to one state, or surely ends the episode."""

@@ -76,8 +76,7 @@ class Prepared:
     @lazy
     def items(self) -> int:
         """The most entries and padded pairs that a step has."""
-        entries = max(len(step.transitions.successors) for step in self.dynamics)
-        return entries + int(self.costs[0].size)
+        return max(step.transitions.items for step in self.dynamics)
 
     @lazy
     def entries_per_policy(self) -> int:
