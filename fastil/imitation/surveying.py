@@ -88,7 +88,7 @@ class _QuickSurveys:
         chain = parts, transitions.pairs, transitions.probabilities, pattern.places, self.numbers
         vectors = zeros(2, transitions.size + 2 * MARGIN)
         self.survey = functools.partial(survey_chain, *chain, vectors, model, mdp.horizon)
-        self.change = functools.partial(survey_change, *chain, model)
+        self.change = functools.partial(survey_change, *chain, model, np.empty_like(parts[3]))
 
 
 class _QuickSurvey(Survey):

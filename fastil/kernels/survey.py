@@ -91,6 +91,7 @@ def survey_change(
     places: Positions,
     numbers: Positions,
     model: Floats,
+    changed: Floats,
     table: Floats,
     change: Floats,
     history: Floats,
@@ -98,10 +99,10 @@ def survey_change(
     """Σ_t d_t · change · q_t, with the q of `table`, whose `history` has the d_t.
 
     That is the slope of J along `change`, so it needs no q. With M and D the chains of the two
-    tables, the slope of a distribution goes forward as e ← M e + D d.
+    tables, the slope of a distribution goes forward as e ← M e + D d. `changed` is scratch
+    for the weights of D.
     """
     size, bounds, slots, columns, ends = table.shape[1], parts[0], parts[1], parts[2], parts[4]
-    changed = np.empty(len(parts[3]))
     # Two buffers for e and one for d; then the sums over steps of e and of d.
     room, sums = np.zeros((3, size + 2 * MARGIN)), np.zeros((2, size))
     chain, changes = borrow((Layout(*parts), Layout(bounds, slots, columns, changed, ends)))
