@@ -19,7 +19,6 @@ from fastil.kernels.buffers import (
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.layout import NO_POSITIONS, Layout, Positions
 from fastil.kernels.primitives import (
-    borrow,
     following,
     index_at,
     number_at,
@@ -116,7 +115,6 @@ def _count_slots(
     counts: Positions,
 ) -> None:
     """Choose the cheapest slots for each group, and count its runs, gathers and spills."""
-    plan, rows, scratch = borrow((plan, rows, scratch))
     lengths = worker * scratch.shape[1]
     seen = lengths + WIDTH + MARGIN
     while True:
@@ -244,7 +242,6 @@ def _fill_slots(
     places: Positions,
 ) -> None:
     """Give each slot its inputs, and its weights or else each entry its place among them."""
-    plan, rows, scratch, layout, places = borrow((plan, rows, scratch, layout, places))
     while True:
         step, low, high = next_task(plan, worker)
         if step < 0:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastil.kernels.borrowing import borrow
 from fastil.kernels.buffers import WIDTH, Bytes, Floats, Integers
 from fastil.kernels.bundles import Bundle
 from fastil.kernels.checks import add_exactly
@@ -20,7 +21,6 @@ from fastil.kernels.layout import Layout
 from fastil.kernels.moves import Moves
 from fastil.kernels.primitives import (
     Lanes,
-    borrow,
     if_less,
     load,
     load_like,
@@ -119,8 +119,6 @@ def policy_backup(
     rule: Rule,
 ) -> None:
     """V ← Σ_a π(a) Q(a), from `last_step` down. `history` fills from its end."""
-    plan, matrix, vectors, history, rule = borrow((plan, matrix, vectors, history, rule))
-    costs = borrow(costs)
     size = costs.shape[2]
     while True:
         turn, low, high = next_task(plan, worker)
@@ -164,7 +162,6 @@ def quality_backup(
     use: Use,
 ) -> None:
     """`policy_backup`, with a `use` for the Q of every action, and no history."""
-    plan, matrix, vectors, costs, rule, use = borrow((plan, matrix, vectors, costs, rule, use))
     _, n_actions, size = costs.shape
     room = np.empty(2 * n_actions * WIDTH)
     while True:
@@ -204,7 +201,6 @@ def soft_backup(
     tables: Floats,
 ) -> None:
     """V ← −τ log Σ_a exp(−Q(a)/τ), with π ∝ exp(−Q/τ). A forbidden action costs infinity."""
-    plan, matrix, vectors, costs, history = borrow((plan, matrix, vectors, costs, history))
     _, n_actions, size = costs.shape
     room = np.empty(n_actions * WIDTH)
     while True:
@@ -249,8 +245,6 @@ def best_backup(
     actions: Bytes,
 ) -> None:
     """V ← min_a Q(a), with the lowest action that ties. A forbidden action costs infinity."""
-    plan, matrix, vectors, history = borrow((plan, matrix, vectors, history))
-    costs = borrow(costs)
     _, n_actions, size = costs.shape
     while True:
         turn, low, high = next_task(plan, worker)

@@ -3,11 +3,12 @@
 import numpy as np
 
 from fastil.kernels.backups import mean_quality, terms_of
+from fastil.kernels.borrowing import borrow
 from fastil.kernels.buffers import MARGIN, WIDTH, Floats
 from fastil.kernels.compiler import kernel_by_type
 from fastil.kernels.forms import Form, zeros_for
 from fastil.kernels.layout import Layout, product
-from fastil.kernels.primitives import borrow, lane_sum, load, multiply_add, spread, store, width_of
+from fastil.kernels.primitives import lane_sum, load, multiply_add, spread, store, width_of
 from fastil.kernels.reductions import inner
 from fastil.kernels.rule import Rule, chance, first_choice, moment_like, moment_of
 from fastil.kernels.stacks import Stack, form_at
@@ -29,9 +30,9 @@ def brief_value(
 ) -> float:
     """J, and any `(T+1, S)` `values`. `sign` turns a cost into their units."""
     size, room = len(final), np.zeros((2, len(final) + 2 * MARGIN))
-    layout, rule, costs, values = borrow((layout, rule, costs, values))
     for state in range(0, size, WIDTH):
         store(room, MARGIN + state, load(final, state))
+    value = 0.0
     for turn in range(horizon + 1):
         step, vectors, zeros = horizon - 1 - turn, borrow(room), zeros_for(layout)
         source, target = turn_buffers(vectors, turn)
@@ -39,12 +40,13 @@ def brief_value(
             signed = multiply_add(sign, load(room, source + MARGIN + state), 0.0)
             store_in_row(values, step + 1, state, signed)
         if step < 0:
-            break
+            value = inner(start, vectors[turn & 1, MARGIN:-MARGIN])
+            continue
         moment = moment_like(zeros, moment_of(rule, step, size))
         terms = terms_of(vectors, source, costs, step, discount)
         for state in range(0, size, width_of(zeros)):
             store(room, target + state, mean_quality(layout, terms, rule, moment, state))
-    return sign * inner(start, room[horizon & 1, MARGIN:-MARGIN]) + 0.0
+    return sign * value + 0.0
 
 
 @kernel_by_type
@@ -64,7 +66,6 @@ def brief_survey(
 
     The `matrices` collect flows by action. See `flows`.
     """
-    matrices, under, expert, history = borrow((matrices, under, expert, history))
     _, n_actions, size = costs.shape
     room, value = np.zeros((2, n_actions * size + 2 * MARGIN)), spread(0.0)
     for pair in range(0, counts.size, WIDTH):

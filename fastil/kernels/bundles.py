@@ -10,7 +10,6 @@ from fastil.kernels.layout import Layout, Positions, spill
 from fastil.kernels.primitives import (
     Four,
     Lanes,
-    borrow,
     following,
     gather,
     index_at,
@@ -53,7 +52,6 @@ def _fill_terms(
     known: Positions,
 ) -> int:
     """Spread each slice's entries over `scratch`, and keep its vectors. Returns the length used."""
-    bundle, scratch, known = borrow((bundle, scratch, known))
     bounds, _, _, weights, terms = bundle
     width, used = terms.shape[1], 0
     for piece in range(len(bounds) // 3):

@@ -6,7 +6,6 @@ from fastil.kernels.buffers import WIDTH, Flags, Floats, Indices, Integers, Supp
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.primitives import (
     Lanes,
-    borrow,
     if_less,
     index_at,
     lane_numbers,
@@ -44,7 +43,6 @@ def rescale_rows(
     reach: Integers,
 ) -> int:
     """Make each allowed row sum to 1 − stop, and zero the others. Returns a bad row, or −1."""
-    starts, successors, values, stop = borrow((starts, successors, values, stop))
     n_states, n_actions = allowed.shape
     furthest = 0
     for state in range(n_states):
@@ -84,7 +82,6 @@ def copy_probabilities(
     Marks the pairs that have any in `support`, unless it is empty.
     Returns the first row of the first slice that has a bad one, or −1.
     """
-    rows = borrow(rows)
     count, n_actions, size = tables.shape
     state_stride, action_stride = (1, n_states) if by_action else (n_actions, 1)
     for table in range(count):

@@ -8,7 +8,6 @@ from fastil.kernels.bundles import Bundle, bundle_work
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.layout import NO_POSITIONS, Layout, Positions
 from fastil.kernels.primitives import (
-    borrow,
     following,
     index_at,
     load,
@@ -54,8 +53,6 @@ def _collapse_slices(
     tables: Floats,
     weights: Floats,
 ) -> None:
-    plan, pairs, places, tables, weights = borrow((plan, pairs, places, tables, weights))
-    probabilities = borrow(probabilities)
     rows = WIDTH * tables.shape[1]
     while True:
         step, low, high = next_task(plan, worker)
@@ -77,7 +74,6 @@ def _collapse_bundle(
     weights: Floats,
 ) -> None:
     """Mix the actions' weights in each slot. They go to their `places`, if there are any."""
-    plan, bundle, rule = borrow((plan, bundle, rule))
     bounds, slots, _, shared, terms = bundle
     moment, shares = moment_of(rule, at_step, len(bounds) // 3 * WIDTH), np.empty(n_actions * WIDTH)
     while True:
@@ -144,7 +140,6 @@ def full_chain(transitions: Transitions, rule: Rule, step: int, forward: bool) -
 def _mean_costs(
     plan: Integers, worker: int, rule: Rule, at_step: int, costs: Floats, out: Floats
 ) -> None:
-    plan, rule, costs = borrow((plan, rule, costs))
     _, n_actions, size = costs.shape
     moment = moment_of(rule, at_step, size)
     while True:

@@ -16,6 +16,8 @@ import numpy as np
 from numba.core import event
 from numba.extending import overload
 
+from fastil.kernels.borrowing import borrowed
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: the kernels rely on infinities, and on sums keeping their order.
@@ -83,7 +85,19 @@ def kernel(function: Function) -> Function:
     numba does not lock its cache, but processes that race on one signature write the same code.
     """
     dispatcher = _cached(functools.partial(numba.njit, nogil=True, **_OPTIONS), _keyed(function))
-    dispatcher.compile = functools.partial(_compile_apart, dispatcher.compile)
+    compile_for = dispatcher.compile
+
+    def compile_borrowing(kinds: tuple[Any, ...]) -> Any:
+        lent = tuple(map(borrowed, kinds))
+        entry = compile_for(lent)
+        # Python's arrays have numba's own types, under which later calls must find this code.
+        compiled = dispatcher.overloads[lent]
+        if kinds not in dispatcher.overloads:
+            signature = compiled.signature.replace(args=kinds)
+            dispatcher.add_overload(compiled._replace(signature=signature))
+        return entry
+
+    dispatcher.compile = functools.partial(_compile_apart, compile_borrowing)
     return cast(Function, dispatcher)
 
 
@@ -120,7 +134,7 @@ def by_address(function: Callable[[Any, int, int], None]) -> Callable[[], int]:
 
 
 def helper(function: Function) -> Function:
-    """Compile a piece of a kernel, which is inlined. Pass it arrays from `primitives.borrow`."""
+    """Compile a piece of a kernel, which is inlined. Pass it only borrowed arrays."""
     return cast(Function, numba.njit(function, **_INLINED))
 
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Indices, Integers
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.primitives import (
-    borrow,
     following,
     if_less,
     index_at,
@@ -57,7 +56,6 @@ def count_sweep(
     With `visits`, move_j = j / (t + 1) = 1 − keep_j: a mean over the choices of j steps. Without,
     both are 1.
     """
-    plan, keeping, counting = borrow((plan, keeping, counting))
     n_states = len(starts) - 1
     while True:
         turn, low, high = next_task(plan, worker)

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fastil.kernels.arrange import send_for
+from fastil.kernels.borrowing import borrow
 from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Integers
 from fastil.kernels.compiler import helper, kernel, kernel_by_type
 from fastil.kernels.patching import LISTED, list_changes
 from fastil.kernels.picking import Picks, picked_row, picked_value, push
 from fastil.kernels.primitives import (
-    borrow,
     count_bits,
     differing_bytes,
     index_at,
@@ -79,10 +79,8 @@ def detour_sweep(
     first_step: int,
 ) -> None:
     """`chain_sweep`, from `first_step`. Forward steps must not be tiled."""
-    plan, layout, vectors, detours = borrow((plan, layout, vectors, detours))
-    offset, total, splitting, history = borrow((offset, total, splitting, history))
     picks, usual, held = detours
-    size, listed = len(held), np.empty(LISTED, np.int64)
+    size, room = len(held), np.empty(LISTED, np.int64)
     outputs = total, splitting, history, backward, sign
     unrecorded = total[:0], splitting, history[:0], backward, sign
     while True:
@@ -92,7 +90,7 @@ def detour_sweep(
         taken, stage = (turn, _BACK) if backward else divmod(turn, FORWARD_TURNS)
         source, target = turn_buffers(vectors, parity + taken)
         step, read = first_step - taken if backward else first_step + taken, source + MARGIN
-        first, end = low * WIDTH, high * WIDTH
+        listed, first, end = borrow(room), low * WIDTH, high * WIDTH
         if stage == _SET_ASIDE:
             note(vectors, read, low, high, outputs, taken)
         elif stage == _PUSH:

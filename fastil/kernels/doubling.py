@@ -11,7 +11,7 @@ from fastil.kernels.buffers import NO_ROW, Floats, Indices, Integers
 from fastil.kernels.compiler import helper, kernel, subroutine
 from fastil.kernels.jumps import Jumps, list_jumps
 from fastil.kernels.picking import Picks, picked_cost
-from fastil.kernels.primitives import borrow, index_at, number_at, put
+from fastil.kernels.primitives import index_at, number_at, put
 from fastil.kernels.schedule import next_task
 
 _WORK_PER_STATE = 60
@@ -56,7 +56,6 @@ def _double(
     total: Floats,
 ) -> None:
     """M is in a row of `targets` and the same row of `room`; the two rows swap at each round."""
-    plan, picks, targets, room, vector, total = borrow((plan, picks, targets, room, vector, total))
     sums, spare = room[2], room[3]
     while True:
         bit, _, _ = next_task(plan, worker)

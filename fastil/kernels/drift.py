@@ -9,7 +9,6 @@ from fastil.kernels.buffers import WIDTH, Floats, Integers
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.primitives import (
     Lanes,
-    borrow,
     if_less,
     lane_max,
     load,
@@ -76,7 +75,6 @@ def measure_drift(
     new: Floats, old: Floats, can_end: bool, ahead: float, tolerance: float, out: Floats
 ) -> None:
     """`out` gets the `forecast`, then the lowest and highest change, and the same of the values."""
-    new, old = borrow((new, old))
     lanes = no_extremes()
     for state in range(0, len(new), WIDTH):
         count = len(new) - state
@@ -98,7 +96,6 @@ def measure_drift(
 @kernel
 def relative_change(new: Floats, old: Floats) -> float:
     """The most that any mass has changed, as a share of what it was."""
-    new, old = borrow((new, old))
     most = spread(0.0)
     for state in range(0, len(new), WIDTH):
         most = _larger(most, magnitude(load(new, state) - load(old, state)) / load(old, state))
@@ -116,7 +113,6 @@ def repeat_rows(
     history: Floats,
 ) -> None:
     """Fill each row of `history` with `sign` times the vector at `base`, plus the row's shift."""
-    plan, vectors, history = borrow((plan, vectors, history))
     while True:
         row, low, high = next_task(plan, worker)
         if row < 0:

@@ -55,25 +55,31 @@ class Emitter(NamedTuple):
         first = self.builder.insert_element(self.vector()(None), number, INT32(0))
         return self.builder.shuffle_vector(first, first, self.vector(INT32)(None))
 
+    def field(self, array: Value, name: str) -> Any:
+        return self.context.data_model_manager[array.kind].get(self.builder, array.code, name)
+
     def address(self, array: Value, index: Value, count: int = 1, offset: Any = None) -> Any:
         """Where `count` items start at `index` (+ `offset`)."""
         assert array.kind.layout == "C"
-        fields = self.context.make_array(array.kind)(self.context, self.builder, array.code)
         position = self.cast(index, types.int64)
-        pointer = self.builder.gep(fields.data, [position])
+        pointer = self.builder.gep(self.field(array, "data"), [position])
         if offset is not None:
             pointer, position = (
                 self.builder.gep(pointer, [offset]),
                 self.builder.add(position, offset),
             )
         if self.context.enable_boundscheck:
-            for end in (position, self.builder.add(position, INT64(count - 1))):
-                outside = self.builder.icmp_unsigned(">=", end, fields.nitems)
-                with cgutils.if_unlikely(self.builder, outside):
-                    self.context.call_conv.return_user_exc(
-                        self.builder, IndexError, ("out of bounds",)
-                    )
+            self._check(position, count, self.field(array, "nitems"))
         return pointer
+
+    def _check(self, position: Any, count: int, length: Any) -> None:
+        builder = self.builder
+        outside = builder.icmp_unsigned(">=", position, length)
+        if count > 1:
+            last = builder.add(position, INT64(count - 1))
+            outside = builder.or_(outside, builder.icmp_unsigned(">=", last, length))
+        with cgutils.if_unlikely(builder, outside):
+            self.context.call_conv.return_user_exc(builder, IndexError, ("out of bounds",))
 
     def load(self, pointer: Any, item: Any) -> Any:
         pointer = self.builder.bitcast(pointer, self.vector(item).as_pointer())

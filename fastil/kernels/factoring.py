@@ -6,6 +6,7 @@ import numpy as np
 
 from fastil.kernels import driver
 from fastil.kernels.arrange import Rows
+from fastil.kernels.borrowing import borrow
 from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Indices, Integers, padded, zeros
 from fastil.kernels.bundles import TOGETHER, whole_fours
 from fastil.kernels.compiler import helper, kernel
@@ -13,7 +14,6 @@ from fastil.kernels.layout import Positions
 from fastil.kernels.moves import GATHERED, Moves
 from fastil.kernels.primitives import (
     FLAG,
-    borrow,
     following,
     index_at,
     lowest_bit,
@@ -129,7 +129,6 @@ def _match(
     moves: Moves,
     misfits: Integers,
 ) -> None:
-    plan, rows, linked, subsets, sums, moves = borrow((plan, rows, linked, subsets, sums, moves))
     count, n_actions, n_states = len(moves.chances), moves.n_actions, len(linked[0]) - 1
     room = np.empty(count * n_actions)
     while True:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from fastil.kernels.borrowing import borrow
 from fastil.kernels.buffers import WIDTH, Floats, Indices, Integers
 from fastil.kernels.checks import add_exactly
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.primitives import (
     Lanes,
-    borrow,
     gather,
     if_equal,
     if_less,
@@ -37,7 +37,6 @@ def _weight(labels: Floats, state: int) -> Lanes:
 @kernel
 def expected_loss(labels: Floats, fit: Floats) -> float:
     """The imitation loss of a table: each action loses the weight of the other actions' labels."""
-    labels = borrow(labels)
     n_actions, size = labels.shape
     total, lost = spread(0.0), spread(0.0)
     for state in range(0, size, WIDTH):
@@ -106,9 +105,7 @@ def fit_table(
     and holds each state's group times A + 1. If empty, each state is its own.
     """
     n_actions, size = labels.shape
-    labels, scores, groups, forbidden, out = borrow(
-        (labels, losses if takes_best else labels, groups, forbidden, out)
-    )
+    scores = losses if takes_best else labels
     room = np.zeros(n_groups * (n_actions + 1))
     _pool(labels, scores, groups, borrow(room), out)
     for state in range(0, size, WIDTH):
@@ -139,7 +136,6 @@ def fit_table(
 @kernel
 def add_noise(table: Floats, forbidden: Floats, epsilon: float) -> None:
     """With chance `epsilon`, swap the action for another allowed one, if there is one."""
-    forbidden = borrow(forbidden)
     n_actions, size = table.shape
     for state in range(0, size, WIDTH):
         others = n_actions - 1 - _weight(forbidden, state)

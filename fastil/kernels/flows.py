@@ -16,7 +16,6 @@ from fastil.kernels.layout import Layout, product, work_of
 from fastil.kernels.moves import GATHERED, Moves, four_chances
 from fastil.kernels.primitives import (
     Lanes,
-    borrow,
     following,
     if_bit,
     if_flagged,
@@ -182,8 +181,6 @@ def flow_sweep(
     A turn collects the mass that arrives from the `parts`, then splits it for the next step. The
     first turn only splits, and the last only collects.
     """
-    plan, matrices, parts, rule, history = borrow((plan, matrices, parts, rule, history))
-    ways, vectors, total, splitting = borrow((ways, vectors, total, splitting))
     size, held = vectors.shape[1] - 2 * MARGIN, turn_buffers(vectors, parity)[0] + MARGIN
     is_noted = len(total) + len(history) > 0
     while True:

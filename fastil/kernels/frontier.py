@@ -13,7 +13,6 @@ from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Integers, padde
 from fastil.kernels.compiler import ZERO, helper, kernel
 from fastil.kernels.picking import Picks, picked_row
 from fastil.kernels.primitives import (
-    borrow,
     count_bits,
     differing_bytes,
     following,
@@ -128,8 +127,7 @@ def _visit(
     idle: int,
     meter: Integers,
 ) -> None:
-    plan, picks, vectors, total, history = borrow((plan, picks, vectors, total, history))
-    marks, length = borrow(marks), marks.shape[1]
+    length = marks.shape[1]
     while True:
         turn, _, _ = next_task(plan, worker)
         if turn < 0 or index_at(meter, _VISITS_LEFT) < 0:

@@ -12,7 +12,6 @@ from fastil.kernels.buffers import WIDTH, Floats, Indices
 from fastil.kernels.compiler import ZERO, helper, kernel
 from fastil.kernels.picking import Picks, picked_cost, picked_row
 from fastil.kernels.primitives import (
-    borrow,
     gather,
     index_at,
     load,
@@ -56,7 +55,6 @@ def jump_back(picks: Picks, discount: float, sign: float, values: Floats) -> Non
     """Fill `(T+1, S)` values from their last row. `sign` turns a cost into their units."""
     n_states = values.shape[1]
     jumps, costs = _new_jumps(n_states), np.empty(n_states)
-    picks = borrow(picks)
     list_jumps(picks, ZERO, jumps)
     for state in range(n_states):
         put(costs, state, sign * picked_cost(picks, ZERO, state) + 0.0)
@@ -90,7 +88,6 @@ def jump_on(picks: Picks, history: Floats, last: Floats) -> None:
     """
     n_states, count, is_shrinking = len(last), ZERO, True
     jumps, links = _new_jumps(n_states), np.empty(2 * n_states, np.int32)
-    picks, history, last = borrow((picks, history, last))
     list_jumps(picks, ZERO, jumps)
     for origin in range(n_states):
         state, is_open = origin, number_at(history, origin) != 0

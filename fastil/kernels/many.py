@@ -11,7 +11,6 @@ from fastil.kernels.drift import forecast, no_extremes, widened
 from fastil.kernels.layout import Positions
 from fastil.kernels.primitives import (
     Lanes,
-    borrow,
     following,
     gather,
     if_less,
@@ -178,9 +177,6 @@ def evaluate_batch(
     A worker's row of `scratch` has vectors for 3 S states and for the links. Up to `depth` steps
     are taken while those are in cache.
     """
-    plan, batch, links, costs, forbidden, scratch = borrow(
-        (plan, batch, links, costs, forbidden, scratch)
-    )
     n_states = len(links.link_starts) - 1
     vectors = worker * scratch.shape[1]
     state_costs = vectors + 2 * n_states * WIDTH

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastil.kernels.buffers import CACHE_LINE, Bytes, Indices, Integers
 from fastil.kernels.compiler import helper, kernel
-from fastil.kernels.primitives import borrow, following, index_at, pair_at, prefetch, put
+from fastil.kernels.primitives import following, index_at, pair_at, prefetch, put
 
 # Successors within this many states of each other stay in a core's cache, in any order.
 CACHED_STATES = 50_000
@@ -46,7 +46,6 @@ def _visit(graph: Graph, state: int, seen: Bytes, queue: Indices, count: int) ->
 
 @kernel
 def _search(graph: Graph, steps: int, seen: Bytes, queue: Indices, count: int) -> int:
-    graph, seen, queue = borrow((graph, seen, queue))
     head = 0
     while steps and head < count < len(queue):
         level, head, steps = queue[head:count], count, steps - 1
@@ -68,7 +67,6 @@ def reached(graph: Graph, sources: Any, steps: int, limit: int) -> Indices | Non
 @kernel
 def _breadth_first(forward: Graph, backward: Graph, root: int, seen: Bytes, order: Indices) -> None:
     """List all the states by their distance from `root`, then those of each other component."""
-    forward, backward, seen, order = borrow((forward, backward, seen, order))
     count = 0
     for head in range(len(order)):
         if head == count:

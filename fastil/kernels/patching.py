@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastil.kernels.borrowing import borrow
 from fastil.kernels.buffers import CACHE_LINE, WIDTH, Bytes, Floats, Indices, Integers
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.layout import Layout, Positions
 from fastil.kernels.primitives import (
-    borrow,
     differing_bytes,
     following,
     index_at,
@@ -157,17 +157,15 @@ def patched_sweep(
 
     The chain must be that of the step before `first_step`, or of that step if there is none before.
     """
-    plan, layout, vectors, patches = borrow((plan, layout, vectors, patches))
-    offset, total, splitting, history = borrow((offset, total, splitting, history))
     actions = patches.actions
     horizon, size = actions.shape
-    changed = np.empty(LISTED, np.int64)
+    room = np.empty(LISTED, np.int64)
     direction = -1 if backward else 1
     while True:
         turn, low, high = next_task(plan, worker)
         if turn < 0:
             return
-        taken = turn if backward else turn >> 1
+        changed, taken = borrow(room), turn if backward else turn >> 1
         if backward or not turn & 1:
             step = first_step + direction * taken
             now, before = step * size, min(max(step - direction, 0), horizon - 1) * size

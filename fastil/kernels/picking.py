@@ -11,7 +11,6 @@ from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Integers
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.forms import backup_work
 from fastil.kernels.primitives import (
-    borrow,
     following,
     index_at,
     number_at,
@@ -109,7 +108,6 @@ def picked_backup(
     sign: float,
 ) -> None:
     """As `policy_backup`."""
-    plan, picks, vectors, history = borrow((plan, picks, vectors, history))
     n_states = _n_states(picks)
     while True:
         turn, low, high = next_task(plan, worker)
@@ -138,9 +136,8 @@ def picked_walk(
     history: Floats,
 ) -> None:
     """Move a distribution on. There is one item, since a state's mass may go anywhere."""
-    plan, picks, vectors, total, history = borrow((plan, picks, vectors, total, history))
     n_states, size = _n_states(picks), picks.costs.shape[2]
-    outputs = total, borrow(splitting), history, False, 1.0
+    outputs = total, splitting, history, False, 1.0
     while True:
         turn, _, _ = next_task(plan, worker)
         if turn < 0:

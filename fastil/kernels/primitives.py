@@ -40,27 +40,6 @@ _BITS = ir.VectorType(INT64, WIDTH)
 _LANE_NUMBERS = ir.Constant(VECTOR, [float(lane) for lane in range(WIDTH)])
 
 
-def _without_owner(emit: Emitter, kind: Any, code: Any) -> Any:
-    if isinstance(kind, types.Array):
-        fields = emit.context.make_array(kind)(emit.context, emit.builder, code)
-        fields.meminfo = fields.meminfo.type(None)
-        return fields._getvalue()
-    for index, member in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
-        item = _without_owner(emit, member, emit.builder.extract_value(code, index))
-        code = emit.builder.insert_value(code, item, index)
-    return code
-
-
-@primitive(lambda kind: kind)
-def borrow(emit: Emitter, arguments: Value) -> Any:
-    """A kernel's arguments, with arrays that are not reference counted: the caller keeps them.
-
-    Counting is atomic, and numba does it whenever an array is passed to a helper. In an inner
-    loop that costs several times the arithmetic.
-    """
-    return _without_owner(emit, *arguments)
-
-
 @primitive(types.int64)
 def index_at(emit: Emitter, array: Value, index: Value) -> Any:
     """An item of an integer array whose items are never negative."""
@@ -106,8 +85,8 @@ def put(emit: Emitter, array: Value, index: Value, value: Value) -> None:
 def prefetch(emit: Emitter, array: Value, index: Value) -> None:
     """Start fetching an item into cache. An index beyond the array is harmless."""
     builder, byte = emit.builder, ir.IntType(8).as_pointer()
-    data = emit.context.make_array(array.kind)(emit.context, builder, array.code).data
-    pointer = builder.bitcast(builder.gep(data, [emit.cast(index, types.int64)]), byte)
+    item = builder.gep(emit.field(array, "data"), [emit.cast(index, types.int64)])
+    pointer = builder.bitcast(item, byte)
     kind = ir.FunctionType(ir.VoidType(), [byte, INT32, INT32, INT32])
     function = builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)
     builder.call(function, [pointer, INT32(0), INT32(3), INT32(1)])
@@ -345,10 +324,10 @@ define_operator(operator.truediv, "fdiv")
 @primitive(types.none)
 def call_at(emit: Emitter, address: Value, array: Value, number: Value) -> None:
     """Call a function from `compiler.by_address` with an array's items and length, and a number."""
-    fields = emit.context.make_array(array.kind)(emit.context, emit.builder, array.code)
-    kind = ir.FunctionType(ir.VoidType(), [fields.data.type, INT64, INT64])
+    items, length = emit.field(array, "data"), emit.field(array, "nitems")
+    kind = ir.FunctionType(ir.VoidType(), [items.type, INT64, INT64])
     function = emit.builder.inttoptr(address.code, kind.as_pointer())
-    emit.builder.call(function, [fields.data, fields.nitems, emit.cast(number, types.int64)])
+    emit.builder.call(function, [items, length, emit.cast(number, types.int64)])
 
 
 @primitive(types.int64)

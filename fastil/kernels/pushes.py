@@ -24,7 +24,6 @@ from fastil.kernels.buffers import (
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.layout import NO_POSITIONS, Positions
 from fastil.kernels.primitives import (
-    borrow,
     following,
     index_at,
     number_at,
@@ -108,7 +107,6 @@ def _list_entries(
     pushes: Pushes,
 ) -> None:
     """Each share of the rows has a cursor in each bucket. With no room for entries, just count."""
-    plan, rows, buckets, pushes = borrow((plan, rows, buckets, pushes))
     count, shares = len(rows.chosen), len(cursors)
     while True:
         step, low, high = next_task(plan, worker)

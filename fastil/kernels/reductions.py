@@ -7,7 +7,6 @@ from fastil.kernels.buffers import WIDTH, Floats, Integers
 from fastil.kernels.checks import add_exactly
 from fastil.kernels.compiler import kernel
 from fastil.kernels.primitives import (
-    borrow,
     if_less,
     lane_sum,
     load,
@@ -54,7 +53,6 @@ def tally_actions(
     `out` has one table for the sum, or one for each row. What is in it is ignored if it `is_new`.
     An empty `scale` is all ones.
     """
-    plan, rule = borrow((plan, rule))
     tables, n_actions, size = out.shape
     while True:
         row, low, high = next_task(plan, worker)
@@ -78,7 +76,6 @@ def tally_actions(
 @kernel
 def to_proportions(plan: Integers, worker: int, tables: Floats, otherwise: Floats) -> None:
     """Divide each state's counts by their sum, if it is not 0. Steps are tables."""
-    plan, tables = borrow((plan, tables))
     _, n_actions, size = tables.shape
     while True:
         row, low, high = next_task(plan, worker)
@@ -107,7 +104,6 @@ def sum_errors(
     out: Floats,
 ) -> None:
     """out_t = Σ_{s,a} d_t |π − π*| / 2. Items are rows."""
-    plan, rule, expert = borrow((plan, rule, expert))
     size = rows.shape[1]
     while True:
         step, low, high = next_task(plan, worker)

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastil.kernels import driver
+from fastil.kernels.borrowing import borrow
 from fastil.kernels.buffers import WIDTH, Bytes, Indices, Integers, empty, padded
 from fastil.kernels.compiler import helper, kernel, kernel_by_type
 from fastil.kernels.patching import LISTED, list_changes
-from fastil.kernels.primitives import borrow, index_at, number_at, pair_at, put
+from fastil.kernels.primitives import index_at, number_at, pair_at, put
 from fastil.kernels.schedule import next_task
 
 # Items moved between one chance to hear Ctrl-C and the next.
@@ -55,7 +56,6 @@ def _move_rows(
     held: NDArray[Any],
 ) -> None:
     """A step has `length` rows. If `out` is `source`, a row goes through the worker's in `held`."""
-    plan, source, places, held, out = borrow((plan, source, places, held, out))
     while True:
         step, low, high = next_task(plan, worker)
         if step < 0:
@@ -76,7 +76,6 @@ def _put_changes(
     plan: Integers, worker: int, source: Bytes, places: Indices, length: int, out: Bytes
 ) -> None:
     """Put rows of actions, moving only those that differ from the row before."""
-    plan, source, places, out = borrow((plan, source, places, out))
     size = source.shape[1]
     # The latest two rows, since `out` may be `source`.
     held, changed = np.empty((2, size), np.uint8), np.empty(LISTED, np.int64)
@@ -86,7 +85,7 @@ def _put_changes(
             return
         begin = step * length + low
         for row in range(begin, min(step * length + high, len(out))):
-            items, now, before = borrow(held[row & 1]), (row & 1) * size, (~row & 1) * size
+            items, now, before = borrow(held)[row & 1], (row & 1) * size, (~row & 1) * size
             _copy(source[row], items)
             first, moved = 0, 0
             if row > begin:

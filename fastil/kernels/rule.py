@@ -10,7 +10,6 @@ from fastil.kernels.compiler import ZERO, helper, kernel
 from fastil.kernels.primitives import (
     Four,
     Lanes,
-    borrow,
     differing_bytes,
     following,
     if_equal,
@@ -127,7 +126,6 @@ def mixing_work(rule: Rule, pairs: int) -> int:
 
 @kernel
 def _tabulate(plan: Integers, worker: int, rule: Rule, first_step: int, out: Floats) -> None:
-    plan, rule = borrow((plan, rule))
     _, n_actions, size = out.shape
     while True:
         row, low, high = next_task(plan, worker)
@@ -169,7 +167,6 @@ def _flag_steps(
     plan: Integers, worker: int, rule: Rule, forbidden: Floats, can_skip: bool, flags: Integers
 ) -> None:
     """If it `can_skip`, a slice that repeats the step before is checked only there."""
-    plan, rule = borrow((plan, rule))
     n_actions, size = forbidden.shape
     while True:
         step, low, high = next_task(plan, worker)
@@ -239,7 +236,6 @@ def _change_at(rule: Rule, step: int, latest: int) -> int:
 
 @kernel
 def _longest_repeat(rule: Rule, horizon: int, out: Integers) -> None:
-    rule = borrow(rule)
     begin, latest = 0, ZERO
     for step in range(1, horizon + 1):
         found = latest if step == horizon else _change_at(rule, step, latest)

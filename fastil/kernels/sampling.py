@@ -7,7 +7,6 @@ import numpy as np
 from fastil.kernels.buffers import Floats, Indices, Integers
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.primitives import (
-    borrow,
     following,
     hidden,
     index_at,
@@ -109,7 +108,6 @@ def walk_episodes(
     lengths: Integers,
 ) -> None:
     """Fill `actions[t]` and `states[t + 1]`. Items are episodes; `shape` is (A, padded S)."""
-    plan, outcomes, rule = borrow((plan, outcomes, rule))
     n_actions, size = shape
     is_large = len(outcomes.successors) > _CACHED_ENTRIES
     while True:
@@ -157,7 +155,6 @@ def list_episodes(
     out: Integers,
 ) -> None:
     """Write the episode, step, state and action columns. Episode e's rows end at `ends[e]`."""
-    plan = borrow(plan)
     while True:
         turn, low, high = next_task(plan, worker)
         if turn < 0:
@@ -188,7 +185,6 @@ def draw_answers(
     out: Integers,
 ) -> None:
     """An action of `rule` for each listed step and state."""
-    plan, rule = borrow((plan, rule))
     while True:
         turn, low, high = next_task(plan, worker)
         if turn < 0:

@@ -12,7 +12,6 @@ from fastil.kernels.arrange import Rows, send_for
 from fastil.kernels.buffers import Indices
 from fastil.kernels.compiler import kernel
 from fastil.kernels.primitives import (
-    borrow,
     following,
     index_at,
     number_at,
@@ -28,7 +27,6 @@ _STATES_AHEAD = 8
 @kernel
 def _copy_rows(rows: Rows, n_actions: int, states: Indices, numbers: Indices, out: Rows) -> int:
     """Gives the copy's reach."""
-    rows, states, numbers, out = borrow((rows, states, numbers, out))
     count, reach, last = 0, 0, len(states) - 1
     for new, state in enumerate(states):
         prefetch(rows.starts, index_at(states, min(new + 2 * _STATES_AHEAD, last)) * n_actions)

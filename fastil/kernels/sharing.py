@@ -5,7 +5,7 @@ import numpy as np
 from fastil.kernels.buffers import WIDTH, Floats, empty
 from fastil.kernels.compiler import ZERO, helper, kernel
 from fastil.kernels.layout import Layout, Positions
-from fastil.kernels.primitives import borrow, digest, index_at, load, nonzero_lanes, put, store
+from fastil.kernels.primitives import digest, index_at, load, nonzero_lanes, put, store
 
 _KNOWN_VECTORS = 1 << 15
 
@@ -33,7 +33,6 @@ def share_vector(
 @kernel
 def _share_weights(slots: Positions, weights: Floats, known: Positions) -> int:
     """Store repeated vectors of weights once, at the front. Returns the length in use."""
-    weights, known = borrow((weights, known))
     used = ZERO
     for slot in range(len(slots)):
         twin, used = share_vector(weights, slot * WIDTH, weights, used, known)

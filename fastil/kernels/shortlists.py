@@ -14,7 +14,6 @@ from fastil.kernels.compiler import kernel
 from fastil.kernels.layout import Layout
 from fastil.kernels.primitives import (
     Lanes,
-    borrow,
     following,
     if_equal,
     index_at,
@@ -66,7 +65,6 @@ def _rank(
     slack: float,
     ranking: Ranking,
 ) -> None:
-    plan, rows, costs, values, ranking = borrow((plan, rows, costs, values, ranking))
     n_actions, size = costs.shape
     qualities = np.empty(n_actions)
     while True:

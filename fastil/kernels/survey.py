@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from fastil.kernels.borrowing import borrow
 from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Indices
 from fastil.kernels.collapsing import collapse_entries
 from fastil.kernels.compiler import ZERO, helper, kernel
 from fastil.kernels.layout import Layout, Positions, product
 from fastil.kernels.primitives import (
     Lanes,
-    borrow,
     gather,
     lane_sum,
     load,
@@ -24,9 +24,7 @@ from fastil.kernels.primitives import (
     spread,
     store,
 )
-from fastil.kernels.sweeps import chain_sweep, turn_buffers
-
-_sweep = chain_sweep(Layout)
+from fastil.kernels.sweeps import chain_step, turn_buffers
 
 
 @helper
@@ -61,18 +59,18 @@ def survey_chain(
     history: Floats,
 ) -> float:
     """Fill `out` with the labels under `table`, and give its undiscounted J."""
-    chain, vectors, model = borrow((Layout(*parts), vectors, model))
-    entries, table = borrow(((pair_of_entry, probabilities, places), table))
+    chain, entries = Layout(*parts), (pair_of_entry, probabilities, places)
     n_actions, size = table.shape
     _refill(chain.weights, entries, table)
     for state in range(0, size, WIDTH):
         store(vectors, MARGIN + state, load(model, state))
         store(model, 2 * size + state, spread(0.0))
-    plan, visits = np.array((0, horizon, size // WIDTH, 0)), model[2]
-    # A literal would compile the sweep a second time.
+    visits, unsplit = model[2], np.empty((0, 0), np.uint8)
+    # A literal would compile the step a second time.
     backward = np.bool_(False)
-    outputs = visits, np.empty((0, 0), np.uint8), history, backward, 1.0
-    _sweep(plan, ZERO, chain, vectors, ZERO, visits[:0], 1.0, *outputs)  # type: ignore[arg-type]
+    for step in range(horizon):
+        outputs = visits, borrow(unsplit), history, backward, 1.0
+        chain_step(step, ZERO, size // WIDTH, chain, vectors, ZERO, visits[:0], 1.0, outputs)
     last, value = (horizon & 1) * vectors.shape[1] + MARGIN, spread(0.0)
     for state in range(0, size, WIDTH):
         value = multiply_add(load(vectors, last + state), load(model, size + state), value)
@@ -105,8 +103,8 @@ def survey_change(
     size, bounds, slots, columns, ends = table.shape[1], parts[0], parts[1], parts[2], parts[4]
     # Two buffers for e and one for d; then the sums over steps of e and of d.
     room, sums = np.zeros((3, size + 2 * MARGIN)), np.zeros((2, size))
-    chain, changes = borrow((Layout(*parts), Layout(bounds, slots, columns, changed, ends)))
-    entries, table, change = borrow(((pair_of_entry, probabilities, places), table, change))
+    chain, changes = Layout(*parts), Layout(bounds, slots, columns, changed, ends)
+    entries = pair_of_entry, probabilities, places
     _refill(chain.weights, entries, table)
     _refill(changes.weights, entries, change)
     held = 2 * room.shape[1]

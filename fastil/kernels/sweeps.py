@@ -11,7 +11,6 @@ from fastil.kernels.compiler import helper, helper_by_type, kernel_by_type
 from fastil.kernels.layout import Layout, product
 from fastil.kernels.primitives import (
     Lanes,
-    borrow,
     index_at,
     load,
     multiply_add,
@@ -171,8 +170,6 @@ def chain_sweep(
     Going `backward`, `history` is filled from its end. `sign` applies to it alone. An `offset`
     may hold a vector for each step, and is then read from its end too.
     """
-    plan, layout, vectors = borrow((plan, layout, vectors))
-    offset, total, splitting, history = borrow((offset, total, splitting, history))
     while True:
         step, low, high = next_task(plan, worker)
         if step < 0:

@@ -6,7 +6,7 @@ from fastil.kernels.arrange import Rows, row_ahead, send_for
 from fastil.kernels.buffers import Floats, Indices
 from fastil.kernels.compiler import kernel
 from fastil.kernels.layout import NO_POSITIONS, Positions
-from fastil.kernels.primitives import borrow, following, index_at, number_at, prefetch, put
+from fastil.kernels.primitives import following, index_at, number_at, prefetch, put
 
 _ENTRIES_AHEAD = 16
 
@@ -14,7 +14,6 @@ _ENTRIES_AHEAD = 16
 @kernel
 def _count_arrivals(rows: Rows, bounds: Indices) -> None:
     """Where each row of the chosen rows' transpose starts, one place late in `bounds`."""
-    rows = borrow(rows)
     starts, successors, _, _, chosen = rows
     for state, row in enumerate(chosen):
         prefetch(successors, index_at(starts, row_ahead(rows, state)))
@@ -34,7 +33,6 @@ def _list_arrivals(
     rows: Rows, bounds: Indices, inputs: Indices, values: Floats, places: Positions
 ) -> None:
     """Fill the rows that `_count_arrivals` made room for, which moves `bounds` into place."""
-    rows = borrow(rows)
     starts, successors, probabilities, _, chosen = rows
     # If every entry is listed, the coming ones are known, and so is where they will be written.
     foreseen = len(successors) - _ENTRIES_AHEAD if len(inputs) == len(successors) else 0

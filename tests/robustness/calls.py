@@ -189,7 +189,9 @@ def all_answers(calls=None):
 def compiled_signatures():
     """How many versions there are of each kernel that Python calls."""
     return {
-        found.py_func.__qualname__.rpartition("_")[0]: len(found.signatures)
+        found.py_func.__qualname__.rpartition("_")[0]: len(
+            {compiled.entry_point for compiled in found.overloads.values()}
+        )
         for found in gc.get_objects()
         if type(found) is CPUDispatcher
         and found.py_func.__module__.startswith("fastil.kernels.")
