@@ -32,6 +32,8 @@ SCHEDULES = {
     "tiles": (THREADS | {"TILED_WORK": 0, "TILE_WORK": 200, "MAX_DEPTH": 4}, 1),
     "threaded tiles": (THREADS | {"TILED_WORK": 0, "TILE_WORK": 200, "PART_WORK": NEVER}, 2),
 }
+# The twin is slow, and every route is asked the same questions.
+TWINS_ANSWERS = {}
 
 
 def force_schedule(monkeypatch, name):
@@ -72,6 +74,7 @@ def route(request, form, monkeypatch):
     monkeypatch.setattr(chains, "thinning_pays", lambda *_: request.param == "thin chain")
 
 
+@cache
 def some_case(seed):
     return random_case(
         seed,
@@ -140,8 +143,10 @@ def check_every_schedule(monkeypatch, seed, ask, make_case=some_case):
             found, expected = zip(*ask(case, kind), strict=True)
             shown = il.sample(case.mdp, case.policy(kind)[0], 50, rng=0)
         if plain is None:
-            for ours, theirs in zip(found, expected, strict=True):
-                assert_close(ours, theirs())
+            if (question := (seed, ask, make_case)) not in TWINS_ANSWERS:
+                TWINS_ANSWERS[question] = [answer() for answer in expected]
+            for ours, theirs in zip(found, TWINS_ANSWERS[question], strict=True):
+                assert_close(ours, theirs)
         found += (shown.episode, shown.state, shown.action)
         plain = plain or found
         for ours, theirs in zip(found, plain, strict=True):
