@@ -64,7 +64,8 @@ FORMS = {
 }
 
 
-@pytest.fixture(autouse=True)
+# Once for the module: finding the kernels means looking at every object.
+@pytest.fixture(autouse=True, scope="module")
 def _nothing_is_compiled_twice():
     before = compiled_signatures()
     yield
