@@ -10,9 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastil.exact.dense import dense_chain, dense_steps
 from fastil.kernels.buffers import NO_ROWS, WIDTH
 from fastil.kernels.bundles import TOGETHER
 from fastil.kernels.collapsing import full_chain
+from fastil.kernels.dense import Dense
 from fastil.kernels.detours import Detours, count_detours
 from fastil.kernels.patching import Patches, share_changed
 from fastil.kernels.picking import Picks
@@ -53,7 +55,7 @@ class Chain(NamedTuple):
     begin: int
     end: int
     step: int
-    layout: Matrix
+    layout: Matrix | Dense
     changes: Patches | Detours | None = None
 
 
@@ -145,6 +147,10 @@ def jumps_of(mdp: MDP, rule: Rule, forward: bool) -> Picks | None:
     return picks_of(mdp, transitions, rule) if suits else None
 
 
+def _steady_range(rule: Rule, horizon: int) -> tuple[int, int]:
+    return (0, horizon) if rules.is_constant(rule) else steady_steps(rule, horizon)
+
+
 def chains_of(
     mdp: MDP, rule: Rule, forward: bool, lists_steps: bool = True, first: int = 0
 ) -> Sequence[Stretch]:
@@ -153,12 +159,20 @@ def chains_of(
     Steps can be doubled only in a pass that never `lists_steps` one by one.
     """
     transitions, horizon = mdp.prepared.dynamics[0].transitions, mdp.horizon
+    # With a table beside actions that change, patching spares reading every row.
+    is_mixed = len(rule.tables) and varies_by_bytes(rule, transitions.size)
+    if not is_mixed and (dense := dense_steps(mdp, rule)):
+        begin, end = _steady_range(rule, horizon)
+        begin = max(begin, first)
+        if end - begin < 2:
+            return []
+        return [Chain(begin, end, begin, dense_chain(dense, begin, end - begin))]
     by_work = CHAIN_WORK // mdp.prepared.items
     fewest, steps = max(CHAIN_STEPS, by_work), horizon - first
     soonest = fewest if len(rule.tables) else min(fewest, max(THIN_STEPS, by_work))
     if steps < soonest or mdp.dynamics_vary:
         return []
-    begin, end = (0, horizon) if rules.is_constant(rule) else steady_steps(rule, horizon)
+    begin, end = _steady_range(rule, horizon)
     # Steps already taken must not turn doubling off for the rest.
     can_leap = not lists_steps and doubling_pays(mdp, rule, end - begin, forward)
     begin = max(begin, first)

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from fastil.exact.chains import Chain, Leap, chains_of, legs, picks_of
+from fastil.exact.dense import dense_steps
 from fastil.exact.passes import BLOCK_ITEMS, Pass, block_steps
 from fastil.exact.settling import Drift, Watch, discounted_count, drift_of
 from fastil.kernels.backups import policy_backup, quality_backup
 from fastil.kernels.buffers import NO_BYTES, NO_ROW, NO_ROWS, Floats
 from fastil.kernels.collapsing import mean_costs
+from fastil.kernels.dense import Dense, dense_backup
 from fastil.kernels.doubling import leap
 from fastil.kernels.forms import Form, backup_work
 from fastil.kernels.picking import picked_backup
@@ -53,8 +55,16 @@ class Descent(Pass):
                 kernel(type(layout)), layout, begin, end - begin, *arguments, extra_work=extra_work
             )
 
+    def _take_rows(self, dense: Dense, offset: Floats, steps: int, history: Floats) -> None:
+        last, self.step = self.step, self.step - steps
+        arguments = offset, self.mdp.discount, last - 1, history, self.mdp.prepared.sign
+        self._sweep(dense_backup, dense, self.step, steps, *arguments)
+
     def follow(self, rule: Rule, steps: int, history: Floats = NO_ROWS) -> None:
         prepared = self.mdp.prepared
+        if dense := dense_steps(self.mdp, rule):
+            self._take_rows(dense, NO_ROW, steps, history)
+            return
         if not self._should_pick(prepared.dynamics_at(self.step - 1).transitions, rule):
             mixing = mixing_work(rule, prepared.costs[0].size)
             self.back_up(policy_backup, prepared.costs, steps, history, rule, extra_work=mixing)
@@ -107,8 +117,12 @@ class Descent(Pass):
         self.vector[: self.mdp.n_states] += rate * discounted_count(discount, steps)
 
     def _descend(self, chain: Chain, offset: Floats, history: Floats, steps: int) -> None:
+        rows = history[self.step - steps : self.step]
+        if isinstance(chain.layout, Dense):
+            self._take_rows(chain.layout, offset, steps, rows)
+            return
         last, self.step = self.step, self.step - steps
-        outputs = NO_ROW, NO_BYTES, history[self.step : last], True, self.mdp.prepared.sign
+        outputs = NO_ROW, NO_BYTES, rows, True, self.mdp.prepared.sign
         self._along(chain, last - 1, steps, offset, self.mdp.discount, *outputs)
 
     def follow_to_start(self, rule: Rule, history: Floats = NO_ROWS) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from fastil.exact.chains import Chain
 from fastil.kernels import driver
 from fastil.kernels.buffers import MARGIN, WIDTH, Floats, zeros
+from fastil.kernels.dense import Dense
 from fastil.kernels.detours import FORWARD_TURNS, Detours, detour_sweep
 from fastil.kernels.drift import repeat_rows
 from fastil.kernels.forms import Form, backup_work
@@ -32,7 +33,7 @@ def block_steps(size: int) -> int:
     return max(BLOCK_STEPS, BLOCK_ITEMS // size)
 
 
-def reach_of(transitions: Transitions | Series, matrix: Form | Pushes | Picks | Stack) -> int:
+def reach_of(transitions: Transitions | Series, matrix: Any) -> int:
     """In slices. Pushes go by whole buckets, and so cannot be tiled."""
     return transitions.slices if type(matrix) is Pushes else transitions.slice_reach
 
@@ -62,7 +63,7 @@ class Pass:
     def _sweep(
         self,
         kernel: Callable[..., None],
-        matrix: Form | Pushes | Picks | Stack,
+        matrix: Form | Pushes | Picks | Stack | Dense,
         begin: int,
         steps: int,
         *others: Any,

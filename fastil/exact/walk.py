@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastil.exact.chains import Chain, Leap, Stretch, legs, picks_of
+from fastil.exact.dense import blocks_of, dense_steps
 from fastil.exact.passes import Pass, reach_of
 from fastil.exact.settling import Watch
 from fastil.kernels import driver
-from fastil.kernels.buffers import MARGIN, NO_BYTES, NO_ROW, NO_ROWS, Floats, zeros
+from fastil.kernels.buffers import MARGIN, NO_BYTES, NO_ROW, NO_ROWS, Floats, empty, zeros
+from fastil.kernels.dense import Dense, dense_walk
 from fastil.kernels.doubling import leap
 from fastil.kernels.flows import flow_sweep
 from fastil.kernels.forms import backup_work
@@ -58,7 +60,19 @@ class Walk(Pass):
                 self._go(serving, begin, end - begin, total, rows)
             self.step = end
 
+    def _take_rows(
+        self, dense: Dense, first: int, steps: int, total: Floats, history: Floats
+    ) -> None:
+        blocks, outputs = blocks_of(dense), (total, self._splitting[first:], history)
+        vectors = self._vectors, self._parity, empty(2, blocks, len(self.vector))
+        arguments = dense, *vectors, first, steps, *outputs
+        driver.run(dense_walk, arguments, blocks, dense.work, steps + 1, reach=blocks)
+        self._parity = (self._parity + steps) & 1
+
     def _go(self, chain: Chain, first: int, steps: int, total: Floats, history: Floats) -> None:
+        if isinstance(chain.layout, Dense):
+            self._take_rows(chain.layout, first, steps, total, history)
+            return
         outputs = total, self._splitting[first:], history, False, 1.0
         self._along(chain, first, steps, NO_ROW, 1.0, *outputs)
 
@@ -79,6 +93,9 @@ class Walk(Pass):
 
     def _flow(self, rule: Rule, first: int, last: int, total: Floats, history: Floats) -> None:
         prepared = self.mdp.prepared
+        if dense := dense_steps(self.mdp, rule):
+            self._take_rows(dense, first, last - first, total, history)
+            return
         if self._should_pick(prepared.dynamics_at(first).transitions, rule):
             for (transitions, _), begin, end in prepared.stretches(first, last):
                 outputs = total, self._splitting[begin:], history[begin - first : end - first]

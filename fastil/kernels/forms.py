@@ -3,6 +3,7 @@
 from fastil.kernels.buffers import WIDTH, Floats
 from fastil.kernels.bundles import TOGETHER, Bundle, bundle_work, four_products
 from fastil.kernels.compiler import helper, helper_by_type
+from fastil.kernels.dense import Dense
 from fastil.kernels.layout import Layout, group_of, product, work_of
 from fastil.kernels.moves import Moves, moved_products, moves_work
 from fastil.kernels.primitives import Lanes, index_at, narrow_zeros, spread
@@ -13,11 +14,11 @@ from fastil.kernels.stacks import Stack
 Form = Layout | Bundle | Moves | Shortlist
 
 
-def backup_work(form: Form | Pushes | Stack) -> int:
+def backup_work(form: Form | Pushes | Stack | Dense) -> int:
     """As `work_of`, for a product with every action."""
     if isinstance(form, Layout):
         return work_of(form)
-    if isinstance(form, Stack):
+    if isinstance(form, Stack | Dense):
         return form.work
     if isinstance(form, Pushes):
         return push_work(form)
