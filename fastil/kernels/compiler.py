@@ -14,6 +14,7 @@ import llvmlite.binding
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload
 
 from fastil.kernels.borrowing import borrowed
@@ -87,6 +88,7 @@ def kernel(function: Function) -> Function:
     dispatcher = _cached(functools.partial(numba.njit, nogil=True, **_OPTIONS), _keyed(function))
     compile_for = dispatcher.compile
 
+    @global_compiler_lock  # type: ignore[untyped-decorator]
     def compile_borrowing(kinds: tuple[Any, ...]) -> Any:
         lent = tuple(map(borrowed, kinds))
         entry = compile_for(lent)
