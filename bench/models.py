@@ -254,10 +254,12 @@ POINT_START = {
     "point_grid316": lambda: from_one_state(load("grid316")),
     "point_firewire": lambda: from_one_state(load("firewire")),
 }
+# The second is over before any pass settles.
+DENSE = {"dense500": lambda: dense(500, 100), "dense300": lambda: dense(300, 10)}
 MODELS = {
     **SPARSE,
     **POINT_START,
-    "dense500": lambda: dense(500, 100),
+    **DENSE,
     "lattice10": lambda: grid(10, 50),
     "garnet100": lambda: random_sparse(100, 50),
     "random10k": lambda: random_sparse(10_000, 1000),

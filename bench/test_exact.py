@@ -11,7 +11,7 @@ import pytest
 
 import fastil as il
 from bench.call import Call
-from bench.models import BANDED, POINT_START, POLICIES, SPARSE, load
+from bench.models import BANDED, DENSE, POINT_START, POLICIES, SPARSE, load
 from bench.peers import libraries, loops, tuned_jax
 from bench.rows import Row, Target, cases
 from bench.targets import AGAINST_CLASSIC, AGAINST_FASTEST, CLASSIC
@@ -31,7 +31,7 @@ PEERS = {
 
 def peers_for(model, work, kind):
     """Every peer that can do the work, in each form that is its fastest on some such model."""
-    dense, banded = model == "dense500", model in BANDED
+    dense, banded = model in DENSE, model in BANDED
     planning, forward = work == "solve", "distribution" in work
     deterministic, stationary = "deterministic" in kind, "stationary" in kind
     gathers = not dense and not banded
@@ -87,8 +87,9 @@ def exact_rows():
         for work in "evaluate", "average_distribution", "state_distributions":
             targets = (Target(AGAINST_FASTEST[work].every_row),)
             yield exact_row("point", model, work, "stationary_stochastic", targets)
-    for work, kind in every:
-        yield exact_row("dense", "dense500", work, kind, (Target(1),))
+    for model in DENSE:
+        for work, kind in every:
+            yield exact_row("dense", model, work, kind, (Target(1),))
     for work, kind, factor, label, peer in (
         ("state_distributions", "stationary_stochastic", 3, "SciPy's CSR", "scipy_csr"),
         ("solve", "", 8, "QuantEcon", "quantecon"),

@@ -33,6 +33,13 @@ from fastil.kernels.rule import Moment, Rule, chance, first_choice, moment_of
 from fastil.kernels.schedule import next_task
 from fastil.kernels.sweeps import note, start_listing, turn_buffers
 
+# Whole rows pay from this many states, if these shares of their weights and slices are not 0.
+DENSE_STATES = 32
+DENSE_SHARE = 0.35
+FILLED_SHARE = 0.7
+_SAMPLED_WEIGHTS = 4096
+_DISTINCT_SHARE = 0.98
+
 
 class Dense(NamedTuple):
     """A rule's steps on some whole rows."""
@@ -41,6 +48,19 @@ class Dense(NamedTuple):
     rule: Rule
     costs: Floats  # (1 or T, A, padded S)
     work: int
+
+
+def whole_rows_pay(rows: Rows, n_states: int, n_actions: int) -> bool:
+    """A layout skips gaps, and stores repeated weights once, so it wins where there are many."""
+    if n_states < DENSE_STATES or len(rows.inputs) < DENSE_SHARE * n_actions * n_states**2:
+        return False
+    # The same places for every model of a size. An even stride could miss what repeats.
+    count = min(_SAMPLED_WEIGHTS, len(rows.values) // 4)
+    places = np.random.default_rng(0).choice(len(rows.values), count, replace=False)
+    if len(np.unique(rows.values[places])) < _DISTINCT_SHARE * len(places):
+        return False
+    filled = np.count_nonzero(np.diff(rows.inputs & -WIDTH))
+    return bool(filled * WIDTH >= FILLED_SHARE * n_actions * padded(n_states) ** 2)
 
 
 @kernel

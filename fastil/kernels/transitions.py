@@ -12,7 +12,7 @@ from fastil.kernels.arrange import Rows, arrange, arrange_pattern, indices_of
 from fastil.kernels.buffers import NO_ROW, WIDTH, Floats, Indices, Integers, padded
 from fastil.kernels.bundles import Bundle, bundle_actions, whole_fours
 from fastil.kernels.compiler import kernel
-from fastil.kernels.dense import whole_rows
+from fastil.kernels.dense import whole_rows, whole_rows_pay
 from fastil.kernels.factoring import find_moves, is_worth_factoring
 from fastil.kernels.flows import Flows, flows_by_action, flows_by_move, splitting_pays
 from fastil.kernels.layout import Layout, Positions
@@ -26,11 +26,6 @@ from fastil.support.lazy import lazy
 
 # A bundle pays while it has no more than this many weights for each entry.
 BUNDLE_PADDING = 3
-# Whole rows pay from this many states, if this share of their weights are not 0, and
-# the mean row spans this share of the states.
-DENSE_STATES = 32
-DENSE_SHARE = 0.35
-DENSE_SPAN = 0.7
 # Neighbouring weights that share a dump. Threads seldom write to the same one.
 _WEIGHTS_PER_DUMP = 4096
 
@@ -153,13 +148,7 @@ class Transitions:
 
     @lazy
     def whole_rows(self) -> Floats | None:
-        fewest = DENSE_SHARE * self.n_actions * self.n_states**2
-        if self.n_states < DENSE_STATES or len(self.successors) < fewest:
-            return None
-        # A layout skips the empty half of a triangle or a band.
-        filled = np.flatnonzero(np.diff(self.starts))
-        spans = self.successors[self.starts[filled + 1] - 1] - self.successors[self.starts[filled]]
-        if spans.mean() < DENSE_SPAN * self.n_states:
+        if not whole_rows_pay(self.rows, self.n_states, self.n_actions):
             return None
         return whole_rows(self.rows, self.n_states, self.n_actions)
 

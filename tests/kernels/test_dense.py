@@ -21,9 +21,7 @@ def no_route_comes_first(monkeypatch):
 
 @pytest.fixture(params=["mixed", "as they are"])
 def whole_rows(request, monkeypatch):
-    monkeypatch.setattr(transitions, "DENSE_STATES", 1)
-    monkeypatch.setattr(transitions, "DENSE_SHARE", 1e-9)
-    monkeypatch.setattr(transitions, "DENSE_SPAN", 0)
+    monkeypatch.setattr(transitions, "whole_rows_pay", lambda *_: True)
     monkeypatch.setattr(dense, "MIXING_WORK", -NEVER if request.param == "mixed" else NEVER)
     monkeypatch.setattr(dense, "BLOCK_ROWS", 1 if request.param == "mixed" else 40)
     monkeypatch.setattr(chains, "JUMPED_ITEMS", 0)
@@ -77,16 +75,30 @@ def test_a_policy_that_is_steady_for_some_steps(whole_rows, kind, steady):
 
 @pytest.mark.parametrize(
     ("n_states", "share", "is_dense"),
-    [(31, 1, False), (32, 1, True), (90, 0.5, True), (90, 0.2, False)],
+    [(31, 1, False), (32, 1, True), (33, 0.4, False), (90, 0.5, True), (90, 0.2, False)],
 )
 def test_which_models_keep_whole_rows(n_states, share, is_dense):
     mdp, _, _ = model(n_states, 2, 3, share)
     assert (dense.dense_steps(mdp, il.Policy.uniform(mdp).rule) is not None) == is_dense
 
 
-def test_a_triangle_is_left_to_a_layout():
-    triangle = np.tri(90)[:, None] / np.arange(1, 91)[:, None, None]
-    mdp = il.MDP(triangle, cost=np.ones(90), start=0, horizon=3)
+STATES = np.arange(256)
+GAPS = STATES - STATES[:, None]
+STRUCTURES = {
+    "a triangle": lambda noise: noise * (GAPS <= 0),
+    "a band that wraps round": lambda noise: noise * (GAPS % 256 < 110),
+    "two blocks of columns": lambda noise: noise * (abs(STATES - 128) > 70),
+    "a move or a jump anywhere": lambda _: 0.1 / 256 + 0.9 * (GAPS % 256 == 1),
+    "the same row, shifted": lambda noise: noise[0][GAPS % 256],
+    "the same row": lambda noise: noise[[0] * 256],
+}
+
+
+@pytest.mark.parametrize("structure", STRUCTURES)
+def test_gaps_and_repeated_weights_are_left_to_a_layout(structure):
+    weights = STRUCTURES[structure](np.random.default_rng(0).random((256, 256)))[:, None]
+    matrix = weights / weights.sum(axis=2, keepdims=True)
+    mdp = il.MDP(matrix, cost=np.ones(256), start=0, horizon=3)
     assert dense.dense_steps(mdp, il.Policy.uniform(mdp).rule) is None
 
 
