@@ -8,7 +8,7 @@ from bench.targets import AGAINST_CLASSIC, AGAINST_FASTEST
 TITLES = {
     "sparse": "Sparse models",
     "point": "A start in one state (outside the means)",
-    "dense": "A dense model",
+    "dense": "Dense models",
     "other": "Other work",
 }
 # A column shows the fastest of a peer's forms.
