@@ -24,6 +24,8 @@ from fastil.kernels.transitions import Transitions
 from fastil.model import rules
 from fastil.model.mdp import MDP
 
+Swept = Form | Pushes | Picks | Stack | Dense
+
 # A block of steps should stay in cache between being written and being summed.
 BLOCK_ITEMS = 1 << 19
 BLOCK_STEPS = 8
@@ -33,7 +35,7 @@ def block_steps(size: int) -> int:
     return max(BLOCK_STEPS, BLOCK_ITEMS // size)
 
 
-def reach_of(transitions: Transitions | Series, matrix: Any) -> int:
+def reach_of(transitions: Transitions | Series, matrix: Swept) -> int:
     """In slices. Pushes go by whole buckets, and so cannot be tiled."""
     return transitions.slices if type(matrix) is Pushes else transitions.slice_reach
 
@@ -63,7 +65,7 @@ class Pass:
     def _sweep(
         self,
         kernel: Callable[..., None],
-        matrix: Form | Pushes | Picks | Stack | Dense,
+        matrix: Swept,
         begin: int,
         steps: int,
         *others: Any,
