@@ -19,9 +19,8 @@ from fastil.kernels.primitives import (
     spread,
     store,
 )
-from fastil.kernels.rule import Rule, chance, first_choice, moment_of, table_at
+from fastil.kernels.rule import Rule, chance, first_choice, mean_cost, moment_of, table_at
 from fastil.kernels.schedule import next_task
-from fastil.kernels.streams import stream
 from fastil.kernels.transitions import Transitions
 
 
@@ -140,18 +139,14 @@ def full_chain(transitions: Transitions, rule: Rule, step: int, forward: bool) -
 def _mean_costs(
     plan: Integers, worker: int, rule: Rule, at_step: int, costs: Floats, out: Floats
 ) -> None:
-    _, n_actions, size = costs.shape
+    size = costs.shape[2]
     moment = moment_of(rule, at_step, size)
     while True:
         row, low, high = next_task(plan, worker)
         if row < 0:
             return
         for state in range(low * WIDTH, high * WIDTH, WIDTH):
-            choice, mean = first_choice(rule, moment, state), spread(0.0)
-            for action in range(n_actions):
-                cost = stream(costs, (row * n_actions + action) * size + state)
-                mean = multiply_add(chance(rule, moment, choice, action, state), cost, mean)
-            store(out, row * size + state, mean)
+            store(out, row * size + state, mean_cost(rule, moment, costs, row, state))
 
 
 def mean_costs(rule: Rule, step: int, costs: Floats) -> Floats:

@@ -29,7 +29,7 @@ from fastil.kernels.primitives import (
     store,
 )
 from fastil.kernels.recording import record_like
-from fastil.kernels.rule import Moment, Rule, chance, first_choice, moment_of
+from fastil.kernels.rule import Moment, Rule, chance, first_choice, mean_cost, moment_of
 from fastil.kernels.schedule import next_task
 from fastil.kernels.sweeps import note, start_listing, turn_buffers
 
@@ -181,16 +181,6 @@ def _expected(
     return load(spare, 0)
 
 
-@helper
-def _mean_cost(dense: Dense, moment: Moment, step: int, state: int) -> Lanes:
-    steps, n_actions, size = dense.costs.shape
-    choice, mean = first_choice(dense.rule, moment, state), spread(0.0)
-    for action in range(n_actions):
-        cost = load(dense.costs, (min(step, steps - 1) * n_actions + action) * size + state)
-        mean = multiply_add(chance(dense.rule, moment, choice, action, state), cost, mean)
-    return mean
-
-
 @kernel
 def dense_backup(
     plan: Integers,
@@ -218,7 +208,8 @@ def dense_backup(
             if len(offset):
                 cost = load(offset, priced + state)
             else:
-                cost = _mean_cost(dense, moment, last_step - turn, state)
+                table = min(last_step - turn, len(dense.costs) - 1)
+                cost = mean_cost(dense.rule, moment, dense.costs, table, state)
             future = _expected(dense, moment, state, vectors, source + MARGIN, spare)
             store(vectors, target + state, multiply_add(discount, future, cost))
             record_like(cost, listing, vectors, state)

@@ -17,6 +17,7 @@ from fastil.kernels.primitives import (
     load,
     load_bytes,
     load_words,
+    multiply_add,
     nonzero_lanes,
     number_at,
     prefetch,
@@ -25,7 +26,7 @@ from fastil.kernels.primitives import (
     store,
 )
 from fastil.kernels.schedule import next_task
-from fastil.kernels.streams import stream_like
+from fastil.kernels.streams import stream, stream_like
 
 # Values this close to the best, relative to its size, tie with it.
 TIE = 1e-12
@@ -96,6 +97,17 @@ def chance(rule: Rule, moment: Moment, choice: Lanes, action: int, state: int) -
         result = result + if_equal(_chosen(actions, moment, member, state), action, weight, 0.0)
         member = following(member)
     return result
+
+
+@helper
+def mean_cost(rule: Rule, moment: Moment, costs: Floats, table: int, state: int) -> Lanes:
+    """Σ_a π(a) c(a) for a slice, with one `table` of the `costs`."""
+    _, n_actions, size = costs.shape
+    choice, mean = first_choice(rule, moment, state), spread(0.0)
+    for action in range(n_actions):
+        cost = stream(costs, (table * n_actions + action) * size + state)
+        mean = multiply_add(chance(rule, moment, choice, action, state), cost, mean)
+    return mean
 
 
 @helper
