@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 from fastil.exact import settling
 from fastil.exact.values import evaluate
 from fastil.kernels import driver
-from fastil.kernels.buffers import WIDTH, Floats, empty, padded, read_only
-from fastil.kernels.layout import NO_POSITIONS
+from fastil.kernels.buffers import NO_POSITIONS, WIDTH, Floats, empty, padded
 from fastil.kernels.many import Batch, Links, evaluate_batch
 from fastil.kernels.neighbourhoods import SCATTERED_LINES, lines_per_state
 from fastil.kernels.rule import table_at
@@ -131,7 +130,7 @@ def _in_lanes(
         part = np.require(tables_at(slice(first, first + length)), np.float64, ["C", "A"])
         # Spare lanes repeat the last policy.
         offsets = np.arange(padded(len(part))).clip(max=len(part) - 1) * part[0].size
-        batch = Batch(read_only(part.ravel()), offsets.astype(np.uint32), by_state, by_action)
+        batch = Batch(part.ravel(), offsets.astype(np.uint32), by_state, by_action)
         arguments = batch, *model, mdp.discount, depth, reach, scratch, values[first:]
         driver.run(evaluate_batch, arguments, len(offsets) // WIDTH, work * len(offsets) // WIDTH)
     return prepared.sign * values[:count] + 0.0

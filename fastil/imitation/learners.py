@@ -219,8 +219,7 @@ class ErrorBudget(_Preparing, _Erring):
         fitting.spend_budget(examples.label_table, expert, order, forbidden, self.epsilon, table)
 
     def _prepare(self, choices: Allowed) -> tuple[Floats, Integers]:
-        # A copy, since joblib's workers receive large arrays read-only.
-        return _table_of(self._expert, choices, "ErrorBudget's expert"), np.array(self._order)
+        return _table_of(self._expert, choices, "ErrorBudget's expert"), self._order
 
     def __repr__(self) -> str:
         return f"ErrorBudget({self.epsilon:g})"

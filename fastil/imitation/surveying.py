@@ -84,11 +84,11 @@ class _QuickSurveys:
         ends = np.empty((3, transitions.size))
         ends[:, self.numbers] = prepared.start, prepared.final, prepared.start
         model = pad(np.vstack([ends, prepared.costs[0], self.expert]))
-        parts = tuple(pattern.layout._replace(weights=zeros(len(pattern.layout.weights))))
-        chain = parts, transitions.pairs, transitions.probabilities, pattern.places, self.numbers
+        layout = pattern.layout._replace(weights=zeros(len(pattern.layout.weights)))
+        chain = layout, transitions.pairs, transitions.probabilities, pattern.places, self.numbers
         vectors = zeros(2, transitions.size + 2 * MARGIN)
         self.survey = functools.partial(survey_chain, *chain, vectors, model, mdp.horizon)
-        self.change = functools.partial(survey_change, *chain, model, np.empty_like(parts[3]))
+        self.change = functools.partial(survey_change, *chain, model, zeros(len(layout.weights)))
 
 
 class _QuickSurvey(Survey):

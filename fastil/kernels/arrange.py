@@ -8,16 +8,19 @@ from fastil.kernels import driver
 from fastil.kernels.buffers import (
     MARGIN,
     NO_INDICES,
+    NO_POSITIONS,
     NO_ROW,
     WIDTH,
     Floats,
     Indices,
+    Indices2,
     Integers,
+    Positions,
     padded,
     zeros,
 )
 from fastil.kernels.compiler import helper, kernel
-from fastil.kernels.layout import NO_POSITIONS, Layout, Positions
+from fastil.kernels.layout import Layout
 from fastil.kernels.primitives import (
     following,
     index_at,
@@ -111,7 +114,7 @@ def _count_slots(
     plan: Integers,
     worker: int,
     rows: Rows,
-    scratch: Indices,
+    scratch: Indices2,
     counts: Positions,
 ) -> None:
     """Choose the cheapest slots for each group, and count its runs, gathers and spills."""
@@ -236,7 +239,7 @@ def _fill_slots(
     plan: Integers,
     worker: int,
     rows: Rows,
-    scratch: Indices,
+    scratch: Indices2,
     layout: Layout,
     listed_from: Positions,
     places: Positions,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastil.kernels.borrowing import borrow
-from fastil.kernels.buffers import WIDTH, Bytes, Floats, Integers
+from fastil.kernels.buffers import WIDTH, Bytes2, Floats, Floats2, Floats3, Integers
 from fastil.kernels.bundles import Bundle
 from fastil.kernels.checks import add_exactly
 from fastil.kernels.compiler import helper, helper_by_type, kernel_by_type
@@ -109,12 +109,12 @@ def policy_backup(
     plan: Integers,
     worker: int,
     matrix: Form | Stack,
-    vectors: Floats,
+    vectors: Floats2,
     parity: int,
-    costs: Floats,
+    costs: Floats3,
     discount: float,
     last_step: int,
-    history: Floats,
+    history: Floats2,
     sign: float,
     rule: Rule,
 ) -> None:
@@ -151,12 +151,12 @@ def quality_backup(
     plan: Integers,
     worker: int,
     matrix: Form | Stack,
-    vectors: Floats,
+    vectors: Floats2,
     parity: int,
-    costs: Floats,
+    costs: Floats3,
     discount: float,
     last_step: int,
-    history: Floats,
+    history: Floats2,
     sign: float,
     rule: Rule,
     use: Use,
@@ -190,15 +190,15 @@ def soft_backup(
     plan: Integers,
     worker: int,
     matrix: Form | Stack,
-    vectors: Floats,
+    vectors: Floats2,
     parity: int,
-    costs: Floats,
+    costs: Floats3,
     discount: float,
     last_step: int,
-    history: Floats,
+    history: Floats2,
     sign: float,
     temperature: float,
-    tables: Floats,
+    tables: Floats3,
 ) -> None:
     """V ← −τ log Σ_a exp(−Q(a)/τ), with π ∝ exp(−Q/τ). A forbidden action costs infinity."""
     _, n_actions, size = costs.shape
@@ -235,14 +235,14 @@ def best_backup(
     plan: Integers,
     worker: int,
     matrix: Form | Stack,
-    vectors: Floats,
+    vectors: Floats2,
     parity: int,
-    costs: Floats,
+    costs: Floats3,
     discount: float,
     last_step: int,
-    history: Floats,
+    history: Floats2,
     sign: float,
-    actions: Bytes,
+    actions: Bytes2,
 ) -> None:
     """V ← min_a Q(a), with the lowest action that ties. A forbidden action costs infinity."""
     _, n_actions, size = costs.shape

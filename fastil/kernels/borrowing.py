@@ -7,10 +7,12 @@ all the code to compile.
 
 from typing import Any
 
-from llvmlite import ir
+import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.extending import NativeValue, intrinsic, models, register_model, unbox
+
+from fastil.kernels.admitting import admit
 
 
 class Borrowed(types.Array):  # type: ignore[misc]
@@ -42,20 +44,10 @@ class _BorrowedModel(models.ArrayModel):  # type: ignore[misc]
 
 @unbox(Borrowed)  # type: ignore[untyped-decorator]
 def _unbox(kind: Any, array: Any, call: Any) -> Any:
-    """Read an array's fields, and allocate no owner. The dispatcher has checked its type."""
+    """Read an array's fields if it is of this kind, and allocate no owner."""
     fields = cgutils.alloca_once(call.builder, call.context.get_value_type(kind))
-    adapter = ir.FunctionType(ir.IntType(32), [array.type, cgutils.voidptr_t])
-    adapt = cgutils.get_or_insert_function(call.builder.module, adapter, "numba_adapt_ndarray")
-    call.builder.call(adapt, [array, call.builder.bitcast(fields, cgutils.voidptr_t)])
-    return NativeValue(call.builder.load(fields))
-
-
-def borrowed(kind: Any) -> Any:
-    """The same type, with every array in it borrowed."""
-    if isinstance(kind, types.BaseTuple):
-        members = [borrowed(member) for member in kind]
-        return types.BaseTuple.from_types(members, getattr(kind, "instance_class", None))
-    return Borrowed(kind) if type(kind) is types.Array else kind
+    is_wrong = admit(call, array, fields, np.dtype(str(kind.dtype)), kind.ndim)
+    return NativeValue(call.builder.load(fields), is_error=is_wrong)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -71,4 +63,4 @@ def borrow(_: Any, array: Any) -> Any:
         fields.meminfo = fields.meminfo.type(None)
         return fields._getvalue()
 
-    return borrowed(array)(array), generate
+    return Borrowed(array)(array), generate

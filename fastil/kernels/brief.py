@@ -4,12 +4,12 @@ import numpy as np
 
 from fastil.kernels.backups import mean_quality, terms_of
 from fastil.kernels.borrowing import borrow
-from fastil.kernels.buffers import MARGIN, WIDTH, Floats
+from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Floats2, Floats3
 from fastil.kernels.compiler import kernel_by_type
 from fastil.kernels.forms import Form, zeros_for
 from fastil.kernels.layout import Layout, product
 from fastil.kernels.primitives import lane_sum, load, multiply_add, spread, store, width_of
-from fastil.kernels.reductions import inner
+from fastil.kernels.reductions import inner_product
 from fastil.kernels.rule import Rule, chance, first_choice, moment_like, moment_of
 from fastil.kernels.stacks import Stack, form_at
 from fastil.kernels.streams import store_in_row
@@ -20,13 +20,13 @@ from fastil.kernels.sweeps import turn_buffers
 def brief_value(
     layout: Form,
     rule: Rule,
-    costs: Floats,
+    costs: Floats3,
     discount: float,
     horizon: int,
     final: Floats,
     start: Floats,
     sign: float,
-    values: Floats,
+    values: Floats2,
 ) -> float:
     """J, and any `(T+1, S)` `values`. `sign` turns a cost into their units."""
     size, room = len(final), np.zeros((2, len(final) + 2 * MARGIN))
@@ -40,7 +40,7 @@ def brief_value(
             signed = multiply_add(sign, load(room, source + MARGIN + state), 0.0)
             store_in_row(values, step + 1, state, signed)
         if step < 0:
-            value = inner(start, vectors[turn & 1, MARGIN:-MARGIN])
+            value = inner_product(start, vectors[turn & 1, MARGIN:-MARGIN])
             continue
         moment = moment_like(zeros, moment_of(rule, step, size))
         terms = terms_of(vectors, source, costs, step, discount)
@@ -54,13 +54,13 @@ def brief_survey(
     matrices: Layout | Stack,
     under: Rule,
     expert: Rule,
-    costs: Floats,
+    costs: Floats3,
     discount: float,
     horizon: int,
     final: Floats,
     start: Floats,
-    counts: Floats,
-    history: Floats,
+    counts: Floats2,
+    history: Floats2,
 ) -> float:
     """Fill in the sum of d_t π*_t, and any `history` of the d_t. Gives J of `under`, as a cost.
 

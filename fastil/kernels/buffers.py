@@ -8,7 +8,7 @@ import ctypes
 import itertools
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -16,10 +16,21 @@ from numpy.typing import DTypeLike, NDArray
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int32]
 Integers = NDArray[np.int64]
+Positions = NDArray[np.uint32]
 Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
+# The same with two or three axes, which a kernel must declare. See `signatures`.
+Floats2 = Annotated[Floats, 2]
+Floats3 = Annotated[Floats, 3]
+Indices2 = Annotated[Indices, 2]
+Integers2 = Annotated[Integers, 2]
+Positions2 = Annotated[Positions, 2]
+Positions3 = Annotated[Positions, 3]
+Bytes2 = Annotated[Bytes, 2]
+Bytes3 = Annotated[Bytes, 3]
+Flags2 = Annotated[Flags, 2]
 # Some state-action pairs: `(A, slices)`, with a bit for each state.
-Support = NDArray[np.uint16]
+Support = Annotated[NDArray[np.uint16], 2]
 
 WIDTH = 16
 # Zeros on both sides of a vector that a layout reads, since a run may hang over either end.
@@ -29,6 +40,7 @@ MAX_INDEX = 2**31 - 1 - 4 * WIDTH
 
 # What a kernel is given for an array that the caller does not want.
 NO_INDICES: Indices = np.empty(0, np.int32)
+NO_POSITIONS: Positions = np.empty(0, np.uint32)
 NO_ROW: Floats = np.empty(0)
 NO_ROWS: Floats = np.empty((0, 0))
 NO_TABLES: Floats = np.empty((0, 0, 0))
@@ -80,7 +92,7 @@ def pad(array: NDArray[Any], dtype: DTypeLike = np.float64) -> NDArray[Any]:
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """A view for users. Kernels keep the writable array, which saves a second compilation."""
+    """A view for users."""
     view = array.view()
     view.flags.writeable = False
     return view

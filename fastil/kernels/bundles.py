@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastil.kernels.buffers import WIDTH, Floats, Indices, empty
+from fastil.kernels.buffers import WIDTH, Floats, Indices, Positions, Positions2, empty
 from fastil.kernels.compiler import helper, kernel
-from fastil.kernels.layout import Layout, Positions, spill
+from fastil.kernels.layout import Layout, spill
 from fastil.kernels.primitives import (
     Four,
     Lanes,
@@ -30,10 +30,10 @@ class Bundle(NamedTuple):
     """The slots of a pattern, with a group for each slice, and weights for each action."""
 
     bounds: Positions
-    slots: Positions
+    slots: Positions2
     columns: Positions
     weights: Floats
-    terms: Positions  # (slots, A rounded up to whole fours): where the weights start
+    terms: Positions2  # (slots, A rounded up to whole fours): where the weights start
 
 
 def whole_fours(n_actions: int) -> int:

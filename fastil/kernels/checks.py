@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastil.kernels.buffers import WIDTH, Flags, Floats, Indices, Integers, Support
+from fastil.kernels.buffers import WIDTH, Flags2, Floats, Floats3, Indices, Integers, Support
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.primitives import (
     Lanes,
@@ -39,7 +39,7 @@ def rescale_rows(
     successors: Indices,
     values: Floats,
     stop: Floats,
-    allowed: Flags,
+    allowed: Flags2,
     reach: Integers,
 ) -> int:
     """Make each allowed row sum to 1 − stop, and zero the others. Returns a bad row, or −1."""
@@ -75,7 +75,7 @@ def rescale_rows(
 
 @kernel
 def copy_probabilities(
-    rows: Floats, n_states: int, by_action: bool, tables: Floats, support: Support
+    rows: Floats, n_states: int, by_action: bool, tables: Floats3, support: Support
 ) -> int:
     """Copy flat `(K, S, A)` probabilities, or `(K, A, S)` if `by_action`, to padded tables.
 

@@ -3,10 +3,21 @@
 import numpy as np
 
 from fastil.kernels import driver
-from fastil.kernels.buffers import WIDTH, Floats, Indices, Integers, empty, zeros
+from fastil.kernels.buffers import (
+    NO_POSITIONS,
+    WIDTH,
+    Floats,
+    Floats2,
+    Floats3,
+    Indices,
+    Integers,
+    Positions,
+    empty,
+    zeros,
+)
 from fastil.kernels.bundles import Bundle, bundle_work
 from fastil.kernels.compiler import helper, kernel
-from fastil.kernels.layout import NO_POSITIONS, Layout, Positions
+from fastil.kernels.layout import Layout
 from fastil.kernels.primitives import (
     following,
     index_at,
@@ -49,8 +60,8 @@ def _collapse_slices(
     pairs: Indices,
     probabilities: Floats,
     places: Positions,
-    tables: Floats,
-    weights: Floats,
+    tables: Floats3,
+    weights: Floats2,
 ) -> None:
     rows = WIDTH * tables.shape[1]
     while True:
@@ -137,7 +148,7 @@ def full_chain(transitions: Transitions, rule: Rule, step: int, forward: bool) -
 
 @kernel
 def _mean_costs(
-    plan: Integers, worker: int, rule: Rule, at_step: int, costs: Floats, out: Floats
+    plan: Integers, worker: int, rule: Rule, at_step: int, costs: Floats3, out: Floats
 ) -> None:
     size = costs.shape[2]
     moment = moment_of(rule, at_step, size)

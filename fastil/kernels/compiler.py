@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,10 +14,9 @@ import llvmlite.binding
 import numba
 import numpy as np
 from numba.core import event
-from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload
 
-from fastil.kernels.borrowing import borrowed
+from fastil.kernels.signatures import signature_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -80,42 +79,38 @@ def _cached(decorator: Callable[..., Any], function: Callable[..., Any]) -> Any:
         return decorator()(function)
 
 
-def kernel(function: Function) -> Function:
-    """Compile a loop that Python calls, on first use. Call it with one signature only.
+class Kernel:
+    """A loop that Python calls, compiled on first use for the one signature that it declares.
 
     numba does not lock its cache, but processes that race on one signature write the same code.
     """
-    dispatcher = _cached(functools.partial(numba.njit, nogil=True, **_OPTIONS), _keyed(function))
-    compile_for = dispatcher.compile
 
-    @global_compiler_lock  # type: ignore[untyped-decorator]
-    def compile_borrowing(kinds: tuple[Any, ...]) -> Any:
-        lent = tuple(map(borrowed, kinds))
-        entry = compile_for(lent)
-        # Python's arrays have numba's own types, under which later calls must find this code.
-        compiled = dispatcher.overloads[lent]
-        if kinds not in dispatcher.overloads:
-            signature = compiled.signature.replace(args=kinds)
-            dispatcher.add_overload(compiled._replace(signature=signature))
+    # Once compiled, a call goes straight to the machine code, which checks its own arrays. numba
+    # would first work out the arguments' types, and that takes 2 µs for each named tuple.
+    __slots__ = "__call__", "__name__", "_dispatcher", "_signature"
+
+    def __init__(self, function: Callable[..., Any], kinds: Sequence[type] = ()) -> None:
+        own = FunctionType(function.__code__, function.__globals__)
+        own.__qualname__ += "".join(f"_{kind.__name__}" for kind in kinds)
+        jit = functools.partial(numba.njit, nogil=True, **_OPTIONS)
+        self._dispatcher, self._signature = _cached(jit, _keyed(own)), signature_of(function, kinds)
+        self.__name__ = function.__name__
+        self.__call__: Callable[..., Any] = lambda *arguments: self.compile()(*arguments)
+
+    def compile(self) -> Callable[..., Any]:
+        """Or load it from the cache."""
+        entry: Callable[..., Any] = _compile_apart(self._dispatcher.compile, self._signature)
+        self.__call__ = entry
         return entry
 
-    dispatcher.compile = functools.partial(_compile_apart, compile_borrowing)
-    return cast(Function, dispatcher)
+
+def kernel(function: Function) -> Function:
+    return cast(Function, Kernel(function))
 
 
 def kernel_by_type(function: Function) -> Callable[..., Function]:
-    """A kernel with arguments of several types. Given those types, it gives the right kernel.
-
-    Each is a function of its own, and so still has one signature in numba's cache.
-    """
-
-    @functools.cache
-    def twin(*kinds: type) -> Function:
-        copy = FunctionType(function.__code__, function.__globals__)
-        copy.__qualname__ += "".join(f"_{kind.__name__}" for kind in kinds)
-        return kernel(cast(Function, copy))
-
-    return twin
+    """A kernel with arguments of several types. Given those types, it gives the right kernel."""
+    return functools.cache(lambda *kinds: cast(Function, Kernel(function, kinds)))
 
 
 def by_address(function: Callable[[Any, int, int], None]) -> Callable[[], int]:

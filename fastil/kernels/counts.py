@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Indices, Integers
+from fastil.kernels.buffers import MARGIN, WIDTH, Floats2, Indices, Integers
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.primitives import (
     following,
@@ -24,8 +24,8 @@ class Move(NamedTuple):
     Each has a row for every step of a sweep, or one for all.
     """
 
-    weights: Floats
-    amounts: Floats
+    weights: Floats2
+    amounts: Floats2
 
 
 @helper
@@ -45,9 +45,9 @@ def count_sweep(
     first_step: int,
     discount: float,
     width: int,
-    mass: Floats,
-    totals: Floats,
-    visits: Floats,
+    mass: Floats2,
+    totals: Floats2,
+    visits: Floats2,
 ) -> None:
     """x_j ← keep_j · keeping(x_j) + move_j · counting(x_{j−1}).
 

@@ -11,7 +11,18 @@ import numpy as np
 from fastil.kernels import driver
 from fastil.kernels.arrange import Rows
 from fastil.kernels.borrowing import borrow
-from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Integers, empty, padded, zeros
+from fastil.kernels.buffers import (
+    MARGIN,
+    WIDTH,
+    Bytes2,
+    Floats,
+    Floats2,
+    Floats3,
+    Integers,
+    empty,
+    padded,
+    zeros,
+)
 from fastil.kernels.compiler import ZERO, helper, kernel
 from fastil.kernels.primitives import (
     Lanes,
@@ -44,9 +55,9 @@ _DISTINCT_SHARE = 0.98
 class Dense(NamedTuple):
     """A rule's steps on some whole rows."""
 
-    rows: Floats  # (A, padded S, padded S)
+    rows: Floats3  # (A, padded S, padded S)
     rule: Rule
-    costs: Floats  # (1 or T, A, padded S)
+    costs: Floats3  # (1 or T, A, padded S)
     work: int
 
 
@@ -64,7 +75,7 @@ def whole_rows_pay(rows: Rows, n_states: int, n_actions: int) -> bool:
 
 
 @kernel
-def _fill_rows(plan: Integers, worker: int, rows: Rows, out: Floats) -> None:
+def _fill_rows(plan: Integers, worker: int, rows: Rows, out: Floats3) -> None:
     n_actions, size, _ = out.shape
     while True:
         step, low, high = next_task(plan, worker)
@@ -109,7 +120,7 @@ def _add_rows(
 
 
 @kernel
-def _mix_rows(plan: Integers, worker: int, rows: Floats, table: Floats, out: Floats) -> None:
+def _mix_rows(plan: Integers, worker: int, rows: Floats3, table: Floats2, out: Floats3) -> None:
     n_actions, size = table.shape
     numbers, shares = np.empty(n_actions + 3, np.int64), np.empty(n_actions + 3)
     while True:
@@ -186,12 +197,12 @@ def dense_backup(
     plan: Integers,
     worker: int,
     dense: Dense,
-    vectors: Floats,
+    vectors: Floats2,
     parity: int,
     offset: Floats,
     discount: float,
     last_step: int,
-    history: Floats,
+    history: Floats2,
     sign: float,
 ) -> None:
     """As `policy_backup`. An `offset` like `chain_sweep`'s takes the place of the rule's costs."""
@@ -220,14 +231,14 @@ def dense_walk(
     plan: Integers,
     worker: int,
     dense: Dense,
-    vectors: Floats,
+    vectors: Floats2,
     parity: int,
-    shares: Floats,
+    shares: Floats3,
     first_step: int,
     steps: int,
     total: Floats,
-    splitting: Bytes,
-    history: Floats,
+    splitting: Bytes2,
+    history: Floats2,
 ) -> None:
     """Move a distribution on by `steps` steps, in `steps + 1` turns.
 

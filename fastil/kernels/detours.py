@@ -9,7 +9,7 @@ import numpy as np
 
 from fastil.kernels.arrange import send_for
 from fastil.kernels.borrowing import borrow
-from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Integers
+from fastil.kernels.buffers import MARGIN, WIDTH, Bytes2, Floats, Floats2, Integers
 from fastil.kernels.compiler import helper, kernel, kernel_by_type
 from fastil.kernels.patching import LISTED, list_changes
 from fastil.kernels.picking import Picks, picked_row, picked_value, push
@@ -34,7 +34,7 @@ class Detours(NamedTuple):
 
 
 @kernel
-def count_detours(actions: Bytes, usual: int, begin: int, end: int, most: int) -> int:
+def count_detours(actions: Bytes2, usual: int, begin: int, end: int, most: int) -> int:
     """How many steps in a row, from `begin` towards `end`, have at most `most` detours."""
     size, direction = actions.shape[1], 1 if begin < end else -1
     for step in range(begin, end, direction):
@@ -66,13 +66,13 @@ def detour_sweep(
     plan: Integers,
     worker: int,
     layout: Matrix,
-    vectors: Floats,
+    vectors: Floats2,
     parity: int,
     offset: Floats,
     scale: float,
     total: Floats,
-    splitting: Bytes,
-    history: Floats,
+    splitting: Bytes2,
+    history: Floats2,
     backward: bool,
     sign: float,
     detours: Detours,

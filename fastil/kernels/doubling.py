@@ -7,7 +7,7 @@ growing. For m = 2^k, round k holds M^m and Σ_{j<m} (γM)^j x, and takes m step
 import numpy as np
 
 from fastil.kernels import driver
-from fastil.kernels.buffers import NO_ROW, Floats, Indices, Integers
+from fastil.kernels.buffers import NO_ROW, Floats, Floats2, Indices2, Integers
 from fastil.kernels.compiler import helper, kernel, subroutine
 from fastil.kernels.jumps import Jumps, list_jumps
 from fastil.kernels.picking import Picks, picked_cost
@@ -50,8 +50,8 @@ def _double(
     steps: int,
     is_forward: bool,
     discount: float,
-    targets: Indices,
-    room: Floats,
+    targets: Indices2,
+    room: Floats2,
     vector: Floats,
     total: Floats,
 ) -> None:

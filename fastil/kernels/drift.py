@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from fastil.kernels.buffers import WIDTH, Floats, Integers
+from fastil.kernels.buffers import WIDTH, Floats, Floats2, Integers
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.primitives import (
     Lanes,
@@ -106,11 +106,11 @@ def relative_change(new: Floats, old: Floats) -> float:
 def repeat_rows(
     plan: Integers,
     worker: int,
-    vectors: Floats,
+    vectors: Floats2,
     base: int,
     sign: float,
     shifts: Floats,
-    history: Floats,
+    history: Floats2,
 ) -> None:
     """Fill each row of `history` with `sign` times the vector at `base`, plus the row's shift."""
     while True:

@@ -7,10 +7,19 @@ import numpy as np
 from fastil.kernels import driver
 from fastil.kernels.arrange import Rows
 from fastil.kernels.borrowing import borrow
-from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Indices, Integers, padded, zeros
+from fastil.kernels.buffers import (
+    MARGIN,
+    WIDTH,
+    Floats,
+    Floats2,
+    Indices,
+    Integers,
+    Positions,
+    padded,
+    zeros,
+)
 from fastil.kernels.bundles import TOGETHER, whole_fours
 from fastil.kernels.compiler import helper, kernel
-from fastil.kernels.layout import Positions
 from fastil.kernels.moves import GATHERED, Moves
 from fastil.kernels.primitives import (
     FLAG,
@@ -125,7 +134,7 @@ def _match(
     rows: Rows,
     linked: Links,
     subsets: Indices,
-    sums: Floats,
+    sums: Floats2,
     moves: Moves,
     misfits: Integers,
 ) -> None:

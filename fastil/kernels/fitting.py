@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastil.kernels.borrowing import borrow
-from fastil.kernels.buffers import WIDTH, Floats, Indices, Integers
+from fastil.kernels.buffers import WIDTH, Floats, Floats2, Floats3, Integers, Positions
 from fastil.kernels.checks import add_exactly
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.primitives import (
@@ -35,7 +35,7 @@ def _weight(labels: Floats, state: int) -> Lanes:
 
 
 @kernel
-def expected_loss(labels: Floats, fit: Floats) -> float:
+def expected_loss(labels: Floats2, fit: Floats3) -> float:
     """The imitation loss of a table: each action loses the weight of the other actions' labels."""
     n_actions, size = labels.shape
     total, lost = spread(0.0), spread(0.0)
@@ -53,7 +53,7 @@ def _score(labels: Floats, scores: Floats, weight: Lanes, pair: int) -> Lanes:
 
 
 @helper
-def _pool(labels: Floats, scores: Floats, groups: Indices, pooled: Floats, spare: Floats) -> None:
+def _pool(labels: Floats, scores: Floats, groups: Positions, pooled: Floats, spare: Floats) -> None:
     """Sum each group's scores, then its weight, in its row of `pooled`. Padding adds zeros."""
     n_actions, size = labels.shape
     for state in range(0, len(groups), WIDTH):
@@ -72,7 +72,7 @@ def _pool(labels: Floats, scores: Floats, groups: Indices, pooled: Floats, spare
 def _group_score(
     labels: Floats,
     scores: Floats,
-    groups: Indices,
+    groups: Positions,
     pooled: Floats,
     weight: Lanes,
     action: int,
@@ -90,14 +90,14 @@ def _barred(forbidden: Floats, pair: int) -> Lanes:
 
 @kernel
 def fit_table(
-    labels: Floats,
-    losses: Floats,
-    groups: Indices,
+    labels: Floats2,
+    losses: Floats2,
+    groups: Positions,
     n_groups: int,
     takes_best: bool,
-    forbidden: Floats,
-    unseen: Floats,
-    out: Floats,
+    forbidden: Floats2,
+    unseen: Floats2,
+    out: Floats2,
 ) -> None:
     """Each state takes its group's lowest loss, or its labels' proportions, among what it allows.
 
@@ -134,7 +134,7 @@ def fit_table(
 
 
 @kernel
-def add_noise(table: Floats, forbidden: Floats, epsilon: float) -> None:
+def add_noise(table: Floats2, forbidden: Floats2, epsilon: float) -> None:
     """With chance `epsilon`, swap the action for another allowed one, if there is one."""
     n_actions, size = table.shape
     for state in range(0, size, WIDTH):
@@ -150,7 +150,12 @@ def add_noise(table: Floats, forbidden: Floats, epsilon: float) -> None:
 
 @kernel
 def spend_budget(
-    labels: Floats, expert: Floats, order: Integers, forbidden: Floats, budget: float, out: Floats
+    labels: Floats2,
+    expert: Floats2,
+    order: Integers,
+    forbidden: Floats2,
+    budget: float,
+    out: Floats2,
 ) -> None:
     """Copy the expert, but err in the states of `order` until their weight uses up the budget."""
     n_actions = len(out)
@@ -171,13 +176,13 @@ def spend_budget(
 
 @kernel
 def add_fit(
-    fits: Floats,
+    fits: Floats3,
     kept: float,
-    fit: Floats,
+    fit: Floats3,
     weight: float,
-    expert: Floats,
+    expert: Floats2,
     share: float,
-    mixed: Floats,
+    mixed: Floats3,
 ) -> None:
     """fits ← kept · fits + weight · fit, and mixed ← fits + share · expert."""
     for index in range(0, fits.size, WIDTH):

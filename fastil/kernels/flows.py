@@ -9,7 +9,16 @@ import numpy as np
 from scipy import sparse
 
 from fastil.kernels.arrange import Rows, arrange, indices_of
-from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Indices, Integers, padded
+from fastil.kernels.buffers import (
+    MARGIN,
+    WIDTH,
+    Bytes2,
+    Floats,
+    Floats2,
+    Indices,
+    Integers,
+    padded,
+)
 from fastil.kernels.bundles import TOGETHER
 from fastil.kernels.compiler import helper_by_type, kernel_by_type
 from fastil.kernels.layout import Layout, product, work_of
@@ -166,15 +175,15 @@ def flow_sweep(
     worker: int,
     matrices: Matrix | Stack,
     ways: Actions | Moves,
-    parts: Floats,
-    vectors: Floats,
+    parts: Floats2,
+    vectors: Floats2,
     parity: int,
     rule: Rule,
     first_step: int,
     steps: int,
     total: Floats,
-    splitting: Bytes,
-    history: Floats,
+    splitting: Bytes2,
+    history: Floats2,
 ) -> None:
     """Move a distribution on in place, by `steps` steps, in `steps + 1` turns.
 

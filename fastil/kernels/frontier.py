@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastil.kernels import driver
-from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Integers, padded
+from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Bytes2, Floats, Floats2, Integers, padded
 from fastil.kernels.compiler import ZERO, helper, kernel
 from fastil.kernels.picking import Picks, picked_row
 from fastil.kernels.primitives import (
@@ -115,14 +115,14 @@ def _visit(
     plan: Integers,
     worker: int,
     picks: Picks,
-    vectors: Floats,
+    vectors: Floats2,
     parity: int,
     first_step: int,
     total: Floats,
-    splitting: Bytes,
-    history: Floats,
+    splitting: Bytes2,
+    history: Floats2,
     is_blank: bool,
-    marks: Bytes,
+    marks: Bytes2,
     budget: Budget,
     idle: int,
     meter: Integers,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastil.kernels.buffers import WIDTH, Floats, Indices
+from fastil.kernels.buffers import WIDTH, Floats, Floats2, Indices
 from fastil.kernels.compiler import ZERO, helper, kernel
 from fastil.kernels.picking import Picks, picked_cost, picked_row
 from fastil.kernels.primitives import (
@@ -51,7 +51,7 @@ def list_jumps(picks: Picks, step: int, out: Jumps) -> None:
 
 
 @kernel
-def jump_back(picks: Picks, discount: float, sign: float, values: Floats) -> None:
+def jump_back(picks: Picks, discount: float, sign: float, values: Floats2) -> None:
     """Fill `(T+1, S)` values from their last row. `sign` turns a cost into their units."""
     n_states = values.shape[1]
     jumps, costs = _new_jumps(n_states), np.empty(n_states)
@@ -81,7 +81,7 @@ def _keep_reached(links: Indices, count: int, marks: Floats) -> int:
 
 
 @kernel
-def jump_on(picks: Picks, history: Floats, last: Floats) -> None:
+def jump_on(picks: Picks, history: Floats2, last: Floats) -> None:
     """Fill distributions from their first row, and put the one after them in the unpadded `last`.
 
     Paths only merge or end, so ever fewer states can have mass.

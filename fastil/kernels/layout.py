@@ -12,10 +12,7 @@ Inputs are numbered from the start of their buffer, which has `MARGIN` zeros at 
 
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from fastil.kernels.buffers import WIDTH, Floats
+from fastil.kernels.buffers import NO_POSITIONS, WIDTH, Floats, Positions, Positions2
 from fastil.kernels.compiler import helper
 from fastil.kernels.primitives import (
     Lanes,
@@ -31,8 +28,6 @@ from fastil.kernels.primitives import (
     spread,
 )
 
-Positions = NDArray[np.uint32]
-NO_POSITIONS: Positions = np.empty(0, np.uint32)
 # With more than this, gathers wait for memory unless their slots are sent for early.
 _UNCACHED_COLUMNS = 1_000_000
 _AHEAD = 32 * WIDTH
@@ -43,7 +38,7 @@ class Layout(NamedTuple):
     bounds: Positions
     # (n, 2): where a slot's weights start; then a run's first input, or where its inputs are
     # listed in `columns`. A spill adds its row's lane to that.
-    slots: Positions
+    slots: Positions2
     columns: Positions
     weights: Floats
     # For each group, where its stencil ends, or 0. May be empty. See `stencils`.

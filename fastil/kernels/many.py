@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastil.kernels.buffers import WIDTH, Floats, Indices, Integers
+from fastil.kernels.buffers import WIDTH, Floats, Floats2, Indices, Integers, Positions
 from fastil.kernels.checks import TOLERANCE
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.drift import forecast, no_extremes, widened
-from fastil.kernels.layout import Positions
 from fastil.kernels.primitives import (
     Lanes,
     following,
@@ -160,15 +159,15 @@ def evaluate_batch(
     worker: int,
     batch: Batch,
     links: Links,
-    costs: Floats,
-    forbidden: Floats,
-    ends: Floats,
-    looks: Floats,
+    costs: Floats2,
+    forbidden: Floats2,
+    ends: Floats2,
+    looks: Floats2,
     can_end: bool,
     discount: float,
     depth: int,
     reach: int,
-    scratch: Floats,
+    scratch: Floats2,
     out: Floats,
 ) -> None:
     """`ends` holds the start and the final costs. A faulty policy's value is infinite.

@@ -6,10 +6,17 @@ stored once, a step has no weights to read.
 
 from typing import NamedTuple
 
-from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats
+from fastil.kernels.buffers import (
+    MARGIN,
+    WIDTH,
+    Bytes3,
+    Floats,
+    Floats2,
+    Positions,
+    Positions3,
+)
 from fastil.kernels.bundles import TOGETHER, add_four
 from fastil.kernels.compiler import helper
-from fastil.kernels.layout import Positions
 from fastil.kernels.primitives import (
     NARROW,
     Four,
@@ -31,12 +38,12 @@ GATHERED = 0
 class Moves(NamedTuple):
     """Inputs are numbered as in a `Layout`. A move that ends the episode leads to the margin."""
 
-    chances: Floats  # (moves, A rounded up to whole fours)
-    away: Bytes  # (slices, moves, WIDTH): a flag for each state that does not stay.
+    chances: Floats2  # (moves, A rounded up to whole fours)
+    away: Bytes3  # (slices, moves, WIDTH): a flag for each state that does not stay.
     # (slices, moves, 2): a bit for each state that ends; then the first input of the run that the
     # others reach, if they leave.
-    runs: Positions
-    columns: Positions  # (slices, moves, WIDTH): where each state goes.
+    runs: Positions3
+    columns: Positions3  # (slices, moves, WIDTH): where each state goes.
     # (slices,): a bit for each state that no action leaves. Its moves count as ending, and its
     # own input is added whole, since the chances would not add up to exactly 1.
     trapped: Positions

@@ -8,9 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from fastil.kernels.borrowing import borrow
-from fastil.kernels.buffers import CACHE_LINE, WIDTH, Bytes, Floats, Indices, Integers
+from fastil.kernels.buffers import (
+    CACHE_LINE,
+    WIDTH,
+    Bytes,
+    Bytes2,
+    Floats,
+    Floats2,
+    Indices,
+    Integers,
+    Positions,
+)
 from fastil.kernels.compiler import helper, kernel
-from fastil.kernels.layout import Layout, Positions
+from fastil.kernels.layout import Layout
 from fastil.kernels.primitives import (
     differing_bytes,
     following,
@@ -35,9 +45,9 @@ class Patches(NamedTuple):
     starts: Indices
     probabilities: Floats
     places: Positions
-    costs: Floats
-    table: Floats  # Already weighted; empty if the policy has none.
-    actions: Bytes  # (T, padded S)
+    costs: Floats2
+    table: Floats2  # Already weighted; empty if the policy has none.
+    actions: Bytes2  # (T, padded S)
     weight: float
 
 
@@ -141,13 +151,13 @@ def patched_sweep(
     plan: Integers,
     worker: int,
     layout: Layout,
-    vectors: Floats,
+    vectors: Floats2,
     parity: int,
     offset: Floats,
     scale: float,
     total: Floats,
-    splitting: Bytes,
-    history: Floats,
+    splitting: Bytes2,
+    history: Floats2,
     backward: bool,
     sign: float,
     patches: Patches,

@@ -7,7 +7,7 @@ This needs no layout, and its cost does not grow with the number of actions. Buf
 from typing import NamedTuple
 
 from fastil.kernels.arrange import ROWS_AHEAD, Rows, row_product, send_for
-from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Integers
+from fastil.kernels.buffers import MARGIN, WIDTH, Bytes2, Floats, Floats2, Floats3, Integers
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.forms import backup_work
 from fastil.kernels.primitives import (
@@ -30,8 +30,8 @@ _SMALL_WORK = 10_000
 
 class Picks(NamedTuple):
     rows: Rows
-    costs: Floats  # (1 or T, A, padded S)
-    actions: Bytes  # (1 or T, padded S × 1 or 4 bytes)
+    costs: Floats3  # (1 or T, A, padded S)
+    actions: Bytes2  # (1 or T, padded S × 1 or 4 bytes)
 
 
 def picking_work(transitions: Transitions) -> int:
@@ -100,11 +100,11 @@ def picked_backup(
     plan: Integers,
     worker: int,
     picks: Picks,
-    vectors: Floats,
+    vectors: Floats2,
     parity: int,
     discount: float,
     last_step: int,
-    history: Floats,
+    history: Floats2,
     sign: float,
 ) -> None:
     """As `policy_backup`."""
@@ -128,12 +128,12 @@ def picked_walk(
     plan: Integers,
     worker: int,
     picks: Picks,
-    vectors: Floats,
+    vectors: Floats2,
     parity: int,
     first_step: int,
     total: Floats,
-    splitting: Bytes,
-    history: Floats,
+    splitting: Bytes2,
+    history: Floats2,
 ) -> None:
     """Move a distribution on. There is one item, since a state's mass may go anywhere."""
     n_states, size = _n_states(picks), picks.costs.shape[2]

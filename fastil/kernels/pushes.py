@@ -15,14 +15,17 @@ from fastil.kernels.buffers import (
     CACHE_LINE,
     MARGIN,
     NO_INDICES,
+    NO_POSITIONS,
     NO_ROW,
     WIDTH,
     Floats,
     Indices,
     Integers,
+    Integers2,
+    Positions,
+    Positions2,
 )
 from fastil.kernels.compiler import helper, kernel
-from fastil.kernels.layout import NO_POSITIONS, Positions
 from fastil.kernels.primitives import (
     following,
     index_at,
@@ -47,7 +50,7 @@ _AHEAD = 32 * _LINE
 
 class Pushes(NamedTuple):
     bounds: Positions  # Where each bucket's entries start.
-    ends: Positions  # (n, 2): an entry's input, from the start of its buffer, and its target.
+    ends: Positions2  # (n, 2): an entry's input, from the start of its buffer, and its target.
     weights: Floats
     bucket_slices: int
     slices: int
@@ -103,7 +106,7 @@ def _list_entries(
     rows: Rows,
     sources: Indices,
     buckets: Indices,
-    cursors: Integers,
+    cursors: Integers2,
     pushes: Pushes,
 ) -> None:
     """Each share of the rows has a cursor in each bucket. With no room for entries, just count."""

@@ -3,9 +3,9 @@
 No sum goes through BLAS, whose order of additions depends on its thread count.
 """
 
-from fastil.kernels.buffers import WIDTH, Floats, Integers
+from fastil.kernels.buffers import WIDTH, Floats, Floats2, Floats3, Integers
 from fastil.kernels.checks import add_exactly
-from fastil.kernels.compiler import kernel
+from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.primitives import (
     if_less,
     lane_sum,
@@ -25,9 +25,8 @@ from fastil.kernels.streams import stream
 _STAGE = 64 * WIDTH
 
 
-@kernel
-def inner(left: Floats, right: Floats) -> float:
-    """The inner product of two padded vectors."""
+@helper
+def inner_product(left: Floats, right: Floats) -> float:
     total = spread(0.0)
     for stage in range(0, len(left), _STAGE):
         part = spread(0.0)
@@ -38,15 +37,21 @@ def inner(left: Floats, right: Floats) -> float:
 
 
 @kernel
+def inner(left: Floats, right: Floats) -> float:
+    """The inner product of two padded vectors."""
+    return inner_product(left, right)
+
+
+@kernel
 def tally_actions(
     plan: Integers,
     worker: int,
-    rows: Floats,
+    rows: Floats2,
     first: int,
     scale: Floats,
     rule: Rule,
     is_new: bool,
-    out: Floats,
+    out: Floats3,
 ) -> None:
     """out(a, s) += Σ_t scale_t d_t(s) π_t(a|s). Steps are rows, and items are slices.
 
@@ -74,7 +79,7 @@ def tally_actions(
 
 
 @kernel
-def to_proportions(plan: Integers, worker: int, tables: Floats, otherwise: Floats) -> None:
+def to_proportions(plan: Integers, worker: int, tables: Floats3, otherwise: Floats2) -> None:
     """Divide each state's counts by their sum, if it is not 0. Steps are tables."""
     _, n_actions, size = tables.shape
     while True:
@@ -96,7 +101,7 @@ def to_proportions(plan: Integers, worker: int, tables: Floats, otherwise: Float
 def sum_errors(
     plan: Integers,
     worker: int,
-    rows: Floats,
+    rows: Floats2,
     first: int,
     rule: Rule,
     expert: Rule,

@@ -1,14 +1,14 @@
 """Rows over states, moved between a model's numbering and a copy's. See `selecting`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastil.kernels import driver
 from fastil.kernels.borrowing import borrow
-from fastil.kernels.buffers import WIDTH, Bytes, Indices, Integers, empty, padded
+from fastil.kernels.buffers import WIDTH, Bytes2, Indices, Integers, empty, padded
 from fastil.kernels.compiler import helper, kernel, kernel_by_type
 from fastil.kernels.patching import LISTED, list_changes
 from fastil.kernels.primitives import index_at, number_at, pair_at, put
@@ -18,6 +18,8 @@ from fastil.kernels.schedule import next_task
 ITEMS_PER_STEP = 1 << 25
 # A row is moved whole once more than this share of the row before changed.
 CHANGED_SHARE = 0.25
+
+Items2 = Annotated[NDArray[Any], 2]
 
 
 @helper
@@ -48,12 +50,12 @@ def _copy(items: NDArray[Any], out: NDArray[Any]) -> None:
 def _move_rows(
     plan: Integers,
     worker: int,
-    source: NDArray[Any],
+    source: Items2,
     places: Indices,
     length: int,
-    out: NDArray[Any],
+    out: Items2,
     is_put: bool,
-    held: NDArray[Any],
+    held: Items2,
 ) -> None:
     """A step has `length` rows. If `out` is `source`, a row goes through the worker's in `held`."""
     while True:
@@ -73,7 +75,7 @@ def _move_rows(
 
 @kernel
 def _put_changes(
-    plan: Integers, worker: int, source: Bytes, places: Indices, length: int, out: Bytes
+    plan: Integers, worker: int, source: Bytes2, places: Indices, length: int, out: Bytes2
 ) -> None:
     """Put rows of actions, moving only those that differ from the row before."""
     size = source.shape[1]

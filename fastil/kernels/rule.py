@@ -5,7 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from fastil.kernels import driver
-from fastil.kernels.buffers import CACHE_LINE, WIDTH, Bytes, Floats, Integers, empty
+from fastil.kernels.buffers import (
+    CACHE_LINE,
+    WIDTH,
+    Bytes,
+    Bytes3,
+    Floats,
+    Floats2,
+    Floats3,
+    Integers,
+    empty,
+)
 from fastil.kernels.compiler import ZERO, helper, kernel
 from fastil.kernels.primitives import (
     Four,
@@ -35,10 +45,10 @@ TIE = 1e-12
 class Rule(NamedTuple):
     """An axis over steps has length 1 if nothing changes along it."""
 
-    tables: Floats  # (any number, A, padded S)
+    tables: Floats3  # (any number, A, padded S)
     table_of_step: Integers  # (steps,)
-    actions: Bytes  # (members, steps, padded S × 1 or 4 bytes)
-    weights: Floats  # (steps, 1 + members): the table's, then each member's
+    actions: Bytes3  # (members, steps, padded S × 1 or 4 bytes)
+    weights: Floats2  # (steps, 1 + members): the table's, then each member's
 
 
 # What a step's chances need, worked out once: where its table, weights and actions start, then
@@ -137,7 +147,7 @@ def mixing_work(rule: Rule, pairs: int) -> int:
 
 
 @kernel
-def _tabulate(plan: Integers, worker: int, rule: Rule, first_step: int, out: Floats) -> None:
+def _tabulate(plan: Integers, worker: int, rule: Rule, first_step: int, out: Floats3) -> None:
     _, n_actions, size = out.shape
     while True:
         row, low, high = next_task(plan, worker)
@@ -176,7 +186,7 @@ def varies_by_bytes(rule: Rule, size: int) -> bool:
 
 @kernel
 def _flag_steps(
-    plan: Integers, worker: int, rule: Rule, forbidden: Floats, can_skip: bool, flags: Integers
+    plan: Integers, worker: int, rule: Rule, forbidden: Floats2, can_skip: bool, flags: Integers
 ) -> None:
     """If it `can_skip`, a slice that repeats the step before is checked only there."""
     n_actions, size = forbidden.shape

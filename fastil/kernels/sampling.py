@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastil.kernels.buffers import Floats, Indices, Integers
+from fastil.kernels.buffers import Floats, Indices, Indices2, Integers, Integers2
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.primitives import (
     following,
@@ -103,8 +103,8 @@ def walk_episodes(
     shape: tuple[int, int],
     seed: int,
     first_step: int,
-    states: Indices,
-    actions: Indices,
+    states: Indices2,
+    actions: Indices2,
     lengths: Integers,
 ) -> None:
     """Fill `actions[t]` and `states[t + 1]`. Items are episodes; `shape` is (A, padded S)."""
@@ -148,11 +148,11 @@ def walk_episodes(
 def list_episodes(
     plan: Integers,
     worker: int,
-    states: Indices,
-    actions: Indices,
+    states: Indices2,
+    actions: Indices2,
     ends: Integers,
     first: int,
-    out: Integers,
+    out: Integers2,
 ) -> None:
     """Write the episode, step, state and action columns. Episode e's rows end at `ends[e]`."""
     while True:

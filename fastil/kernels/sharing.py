@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fastil.kernels.buffers import WIDTH, Floats, empty
+from fastil.kernels.buffers import WIDTH, Floats, Positions, Positions2, empty
 from fastil.kernels.compiler import ZERO, helper, kernel
-from fastil.kernels.layout import Layout, Positions
+from fastil.kernels.layout import Layout
 from fastil.kernels.primitives import digest, index_at, load, nonzero_lanes, put, store
 
 _KNOWN_VECTORS = 1 << 15
@@ -31,7 +31,7 @@ def share_vector(
 
 
 @kernel
-def _share_weights(slots: Positions, weights: Floats, known: Positions) -> int:
+def _share_weights(slots: Positions2, weights: Floats, known: Positions) -> int:
     """Store repeated vectors of weights once, at the front. Returns the length in use."""
     used = ZERO
     for slot in range(len(slots)):

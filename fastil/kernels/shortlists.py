@@ -9,7 +9,16 @@ import numpy as np
 
 from fastil.kernels import driver
 from fastil.kernels.arrange import Rows, arrange, row_product
-from fastil.kernels.buffers import WIDTH, Bytes, Floats, Indices, Integers, empty
+from fastil.kernels.buffers import (
+    WIDTH,
+    Bytes2,
+    Floats,
+    Floats2,
+    Indices,
+    Indices2,
+    Integers,
+    empty,
+)
 from fastil.kernels.compiler import kernel
 from fastil.kernels.layout import Layout
 from fastil.kernels.primitives import (
@@ -31,8 +40,8 @@ from fastil.kernels.transitions import Transitions
 class Ranking(NamedTuple):
     """Tables by rank, which are filled only as deep as each slice goes."""
 
-    actions: Indices  # Plus 1, and 0 where a state has run out of them.
-    costs: Floats  # Infinite there.
+    actions: Indices2  # Plus 1, and 0 where a state has run out of them.
+    costs: Floats2  # Infinite there.
     depths: Indices  # For each slice, the most actions that a state of it has.
     entries: Indices  # For each slice, how many its actions have.
 
@@ -40,7 +49,7 @@ class Ranking(NamedTuple):
 class Shortlist(NamedTuple):
     layout: Layout  # With ranks for actions.
     depths: Indices
-    actions: Bytes  # (ranks, padded S × 1 or 4 bytes)
+    actions: Bytes2  # (ranks, padded S × 1 or 4 bytes)
 
 
 def named(shortlist: Shortlist, ranks: Lanes, piece: int) -> Lanes:
@@ -59,7 +68,7 @@ def _rank(
     plan: Integers,
     worker: int,
     rows: Rows,
-    costs: Floats,
+    costs: Floats2,
     discount: float,
     values: Floats,
     slack: float,

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from fastil.kernels.buffers import Positions
 from fastil.kernels.compiler import helper_by_type
-from fastil.kernels.layout import Layout, Positions
+from fastil.kernels.layout import Layout
 from fastil.kernels.primitives import index_at
 
 

@@ -5,9 +5,9 @@ Their product reads no slots, which would take a third of its loads.
 
 import numpy as np
 
-from fastil.kernels.buffers import WIDTH, Floats
+from fastil.kernels.buffers import WIDTH, Floats, Positions, Positions2
 from fastil.kernels.compiler import helper, kernel
-from fastil.kernels.layout import Layout, Positions
+from fastil.kernels.layout import Layout
 from fastil.kernels.primitives import Lanes, index_at, load, multiply_add, pair_at
 
 STENCIL_RUNS = 9
@@ -16,7 +16,7 @@ STENCIL_SHARE = 0.6
 
 
 @kernel
-def _end_stencils(bounds: Positions, slots: Positions, ends: Positions) -> int:
+def _end_stencils(bounds: Positions, slots: Positions2, ends: Positions) -> int:
     """Fill in `Layout.stencil_ends`, and count the groups that go on their neighbour's stencil."""
     alike = 0
     for group in range(len(ends) - 1, -1, -1):

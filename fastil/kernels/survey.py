@@ -1,20 +1,17 @@
 """A whole pass of a small stationary problem in one call, where calls cost more than sums.
 
-`parts` are a forward pattern's, in a plain tuple, which numba takes sooner. Its weights, like
-`vectors`, are scratch. `model` has a row for the start, one for the final costs and one for the
-visits, then the costs and the expert. In those three rows and in a history, as in the pattern,
-state s is at `numbers[s]`.
+`chain` is a forward pattern. Its weights, like `vectors`, are scratch. `model` has a row for the
+start, one for the final costs and one for the visits, then the costs and the expert. In those three
+rows and in a history, as in the pattern, state s is at `numbers[s]`.
 """
-
-from typing import Any
 
 import numpy as np
 
 from fastil.kernels.borrowing import borrow
-from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Indices
+from fastil.kernels.buffers import MARGIN, WIDTH, Floats, Floats2, Indices, Positions
 from fastil.kernels.collapsing import collapse_entries
 from fastil.kernels.compiler import ZERO, helper, kernel
-from fastil.kernels.layout import Layout, Positions, product
+from fastil.kernels.layout import Layout, product
 from fastil.kernels.primitives import (
     Lanes,
     gather,
@@ -46,20 +43,20 @@ def _add_costs(total: Lanes, visited: Lanes, table: Floats, model: Floats, state
 
 @kernel
 def survey_chain(
-    parts: tuple[Any, ...],
+    chain: Layout,
     pair_of_entry: Indices,
     probabilities: Floats,
     places: Positions,
     numbers: Positions,
-    vectors: Floats,
-    model: Floats,
+    vectors: Floats2,
+    model: Floats2,
     horizon: int,
-    table: Floats,
-    out: Floats,
-    history: Floats,
+    table: Floats2,
+    out: Floats2,
+    history: Floats2,
 ) -> float:
     """Fill `out` with the labels under `table`, and give its undiscounted J."""
-    chain, entries = Layout(*parts), (pair_of_entry, probabilities, places)
+    entries = pair_of_entry, probabilities, places
     n_actions, size = table.shape
     _refill(chain.weights, entries, table)
     for state in range(0, size, WIDTH):
@@ -83,16 +80,16 @@ def survey_chain(
 
 @kernel
 def survey_change(
-    parts: tuple[Any, ...],
+    chain: Layout,
     pair_of_entry: Indices,
     probabilities: Floats,
     places: Positions,
     numbers: Positions,
-    model: Floats,
+    model: Floats2,
     changed: Floats,
-    table: Floats,
-    change: Floats,
-    history: Floats,
+    table: Floats2,
+    change: Floats2,
+    history: Floats2,
 ) -> float:
     """Σ_t d_t · change · q_t, with the q of `table`, whose `history` has the d_t.
 
@@ -100,10 +97,10 @@ def survey_change(
     tables, the slope of a distribution goes forward as e ← M e + D d. `changed` is scratch
     for the weights of D.
     """
-    size, bounds, slots, columns, ends = table.shape[1], parts[0], parts[1], parts[2], parts[4]
+    size, (bounds, slots, columns, _, ends) = table.shape[1], chain
     # Two buffers for e and one for d; then the sums over steps of e and of d.
     room, sums = np.zeros((3, size + 2 * MARGIN)), np.zeros((2, size))
-    chain, changes = Layout(*parts), Layout(bounds, slots, columns, changed, ends)
+    changes = Layout(bounds, slots, columns, changed, ends)
     entries = pair_of_entry, probabilities, places
     _refill(chain.weights, entries, table)
     _refill(changes.weights, entries, change)

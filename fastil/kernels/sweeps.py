@@ -6,7 +6,7 @@ reads buffer `(parity + k) % 2`. Each can record the vector that a step reads, i
 
 import numpy as np
 
-from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Floats, Integers
+from fastil.kernels.buffers import MARGIN, WIDTH, Bytes, Bytes2, Floats, Floats2, Integers
 from fastil.kernels.compiler import helper, helper_by_type, kernel_by_type
 from fastil.kernels.layout import Layout, product
 from fastil.kernels.primitives import (
@@ -155,13 +155,13 @@ def chain_sweep(
     plan: Integers,
     worker: int,
     layout: Matrix,
-    vectors: Floats,
+    vectors: Floats2,
     parity: int,
     offset: Floats,
     scale: float,
     total: Floats,
-    splitting: Bytes,
-    history: Floats,
+    splitting: Bytes2,
+    history: Floats2,
     backward: bool,
     sign: float,
 ) -> None:

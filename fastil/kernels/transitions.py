@@ -9,13 +9,13 @@ import numpy as np
 
 from fastil.kernels import neighbourhoods
 from fastil.kernels.arrange import Rows, arrange, arrange_pattern, indices_of
-from fastil.kernels.buffers import NO_ROW, WIDTH, Floats, Indices, Integers, padded
+from fastil.kernels.buffers import NO_ROW, WIDTH, Floats, Indices, Integers, Positions, padded
 from fastil.kernels.bundles import Bundle, bundle_actions, whole_fours
 from fastil.kernels.compiler import kernel
 from fastil.kernels.dense import whole_rows, whole_rows_pay
 from fastil.kernels.factoring import find_moves, is_worth_factoring
 from fastil.kernels.flows import Flows, flows_by_action, flows_by_move, splitting_pays
-from fastil.kernels.layout import Layout, Positions
+from fastil.kernels.layout import Layout
 from fastil.kernels.moves import Moves
 from fastil.kernels.neighbourhoods import Graph
 from fastil.kernels.primitives import index_at, put

@@ -3,9 +3,8 @@
 import numpy as np
 
 from fastil.kernels.arrange import Rows, row_ahead, send_for
-from fastil.kernels.buffers import Floats, Indices
+from fastil.kernels.buffers import NO_POSITIONS, Floats, Indices, Positions
 from fastil.kernels.compiler import kernel
-from fastil.kernels.layout import NO_POSITIONS, Positions
 from fastil.kernels.primitives import following, index_at, number_at, prefetch, put
 
 _ENTRIES_AHEAD = 16

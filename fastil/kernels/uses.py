@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastil.kernels.buffers import WIDTH, Floats
+from fastil.kernels.buffers import WIDTH, Floats, Floats2, Floats3
 from fastil.kernels.compiler import helper, helper_by_type
 from fastil.kernels.primitives import (
     Lanes,
@@ -31,7 +31,7 @@ from fastil.kernels.streams import load_clipped
 class Masses(NamedTuple):
     """m_t(s) = scale_t d_t(s). With no `distributions`, which need no padding, it is the scale."""
 
-    distributions: Floats
+    distributions: Floats2
     scale: Floats
 
 
@@ -39,16 +39,16 @@ class Listing(NamedTuple):
     """out(t, s, a) = m_t(s) Q_t(s, a), unpadded, or `if_forbidden`."""
 
     masses: Masses
-    forbidden: Floats
+    forbidden: Floats2
     if_forbidden: float
-    out: Floats
+    out: Floats3
 
 
 class Tally(NamedTuple):
     """out(a, s) += m_t(s) Q_t(s, a)."""
 
     masses: Masses
-    out: Floats
+    out: Floats2
 
 
 class Regrets(NamedTuple):
@@ -58,15 +58,15 @@ class Regrets(NamedTuple):
     """
 
     masses: Masses
-    forbidden: Floats
-    out: Floats
+    forbidden: Floats2
+    out: Floats2
 
 
 class Disadvantage(NamedTuple):
     """out(s) += m_t(s) Σ_a (fit − expert)(a) Q_t(s, a)."""
 
     masses: Masses
-    fit: Floats
+    fit: Floats2
     expert: Rule
     out: Floats
 
@@ -74,9 +74,9 @@ class Disadvantage(NamedTuple):
 class Mistakes(NamedTuple):
     """out(worker, t) rises to the most that an allowed action costs beyond one the rule takes."""
 
-    forbidden: Floats
+    forbidden: Floats2
     n_states: int
-    out: Floats
+    out: Floats2
 
 
 Use = Listing | Tally | Regrets | Disadvantage | Mistakes

@@ -94,7 +94,7 @@ def copy_checked(
     flat = array.ravel("F" if by_action else "C").astype(np.float64, copy=False)
     n_states, n_actions = array.shape[-2:]
     suspect = copy_probabilities(
-        flat if flat.flags.carray else flat.copy(), n_states, by_action, tables, support
+        flat if flat.flags.aligned else flat.copy(), n_states, by_action, tables, support
     )
     if suspect < 0:
         return

@@ -1,10 +1,8 @@
 """One valid use of every public call of the model, exact and imitation packages."""
 
 import dataclasses
-import gc
 
 import numpy as np
-from numba.core.registry import CPUDispatcher
 from scipy import sparse
 
 import fastil as il
@@ -184,16 +182,3 @@ def contents(result):
 def all_answers(calls=None):
     calls = calls or valid_calls()
     return {name: contents(function(**given)) for name, (function, given) in calls.items()}
-
-
-def compiled_signatures():
-    """How many versions there are of each kernel that Python calls."""
-    return {
-        found.py_func.__qualname__.rpartition("_")[0]: len(
-            {compiled.entry_point for compiled in found.overloads.values()}
-        )
-        for found in gc.get_objects()
-        if type(found) is CPUDispatcher
-        and found.py_func.__module__.startswith("fastil.kernels.")
-        and not found.targetoptions.get("no_cpython_wrapper")
-    }

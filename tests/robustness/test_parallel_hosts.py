@@ -2,15 +2,12 @@
 
 import multiprocessing
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
-import numpy as np
 import pytest
 
 import fastil as il
-from fastil.kernels.compiler import kernel
 from tests.robustness.calls import all_answers, large_answers, large_model, valid_calls
 from tests.robustness.processes import PATIENCE
 
@@ -79,22 +76,3 @@ def test_spawned_children(job, expected):
 def test_joblib_workers_whose_arrays_are_memory_mapped(job, expected):
     workers = joblib.Parallel(2, max_nbytes=100, timeout=PATIENCE)
     assert workers(joblib.delayed(large_answers)(*job) for _ in range(2)) == [expected] * 2
-
-
-def test_threads_that_make_a_kernels_first_call_together_leave_it_found_at_once():
-    @kernel
-    def first_item(items):
-        return items[0]
-
-    add, together = first_item.add_overload, threading.Barrier(2)
-    first_item.add_overload = lambda compiled: (time.sleep(0.05), add(compiled))
-
-    def work(_):
-        together.wait()
-        return first_item(np.ones(1))
-
-    with ThreadPoolExecutor(2) as pool:
-        assert list(pool.map(work, range(2))) == [1, 1]
-    # With the same code listed twice, numba would come back here on every call.
-    first_item.compile = None
-    assert first_item(np.ones(1)) == 1
