@@ -7,13 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastil.imitation.examples import Examples
-from fastil.kernels import fitting
-from fastil.kernels.buffers import NO_INDICES, Floats, Integers, empty, pad
+from fastil.kernels import driver, fitting
+from fastil.kernels.buffers import NO_INDICES, NO_ROW, WIDTH, Floats, Integers, empty, pad
 from fastil.kernels.reductions import inner
 from fastil.kernels.rule import table_at
 from fastil.model import inputs, rules
 from fastil.model.policy import Policy
 from fastil.model.prepared import Allowed
+
+# Threads pay in a fit from this many state-action pairs.
+SHARED_PAIRS = 150_000
 
 
 class Learner(Protocol):
@@ -47,24 +50,30 @@ def _refuse_forbidden(table: Floats, choices: Allowed, name: str) -> None:
         )
 
 
+def _add_noise(choices: Allowed, table: Floats, noise: float) -> None:
+    if noise:
+        fitting.add_noise(table, choices.forbidden_if_any, noise)
+
+
 class _BuiltIn(ABC):
     """A learner that can write its answer in place, and whose answer needs no check."""
 
     @abstractmethod
-    def _fill(self, examples: Examples, table: Floats) -> None: ...
+    def _fill(self, examples: Examples, table: Floats, noise: float) -> None:
+        """With the `noise` of a `Noisy` around it, which may be added in the same pass."""
 
     def fit(self, examples: Examples) -> Floats:
         """`(S, A)` probabilities."""
         table = empty(*inputs.expect(examples, Examples, "examples").label_table.shape)
-        self._fill(examples, table)
+        self._fill(examples, table, 0.0)
         return table[:, : examples.choices.n_states].T
 
 
-def _fit_table(learner: Any, examples: Examples, table: Floats) -> None:
+def _fit_table(learner: Any, examples: Examples, table: Floats, noise: float = 0.0) -> None:
     # A subclass, or an instance, may have a `fit` of its own.
     fit = learner.fit
     if getattr(fit, "__func__", None) is _BuiltIn.fit:
-        fit.__self__._fill(examples, table)
+        fit.__self__._fill(examples, table, noise)
         return
     choices, name = examples.choices, f"What {type(learner).__name__}.fit returned"
     fitted = inputs.as_floats(fit(examples), name)
@@ -72,6 +81,7 @@ def _fit_table(learner: Any, examples: Examples, table: Floats) -> None:
     rules.copy_checked(fitted, table[None], name)
     if not choices.is_everything:
         _refuse_forbidden(table, choices, name)
+    _add_noise(choices, table, noise)
 
 
 def fit_policy(learner: Learner, examples: Examples, tables: Floats | None = None) -> Policy:
@@ -106,16 +116,16 @@ def _table_of(policy: Policy, choices: Allowed, name: str) -> Floats:
 class _Preparing(_BuiltIn):
     """A learner whose settings are checked against a model's actions, and arranged, only once."""
 
-    _latest: tuple[Allowed, Any] | None = None
+    _latest: tuple[Allowed, float, Any] | None = None
 
     @abstractmethod
-    def _prepare(self, choices: Allowed) -> Any: ...
+    def _prepare(self, choices: Allowed, noise: float) -> Any: ...
 
-    def _prepared_for(self, choices: Allowed) -> Any:
+    def _prepared_for(self, choices: Allowed, noise: float = 0.0) -> Any:
         latest = self._latest
-        if latest is None or latest[0] is not choices:
-            latest = self._latest = choices, self._prepare(choices)
-        return latest[1]
+        if latest is None or latest[0] is not choices or latest[1] != noise:
+            latest = self._latest = choices, noise, self._prepare(choices, noise)
+        return latest[2]
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_latest": None}
@@ -159,21 +169,31 @@ class Tabular(_Preparing):
             distinct, numbers = np.unique(labels, return_inverse=True)
             self._groups, self._n_groups = numbers.astype(np.int32), len(distinct)
 
-    def _fill(self, examples: Examples, table: Floats) -> None:
-        choices = examples.choices
-        unseen, groups = self._prepared_for(choices)
-        labels, losses, barred = examples.label_table, examples.loss_table, choices.forbidden_if_any
-        takes_best = self._rule == "best"
-        fitting.fit_table(labels, losses, groups, self._n_groups, takes_best, barred, unseen, table)
+    def _fill(self, examples: Examples, table: Floats, noise: float) -> None:
+        choices, labels, losses = examples.choices, examples.label_table, examples.loss_table
+        pooled = np.zeros(self._n_groups * (len(labels) + 1)) if self._n_groups else NO_ROW
+        if self._rule == "frequency":
+            fitting.fit_frequencies(labels, self._prepared_for(choices), pooled, table)
+            _add_noise(choices, table, noise)
+        elif self._n_groups or table.size < SHARED_PAIRS:
+            fitting.fit_best(labels, losses, self._prepared_for(choices, noise), pooled, table)
+        else:
+            arguments = labels, losses, self._prepared_for(choices, noise), table
+            slices = table.shape[1] // WIDTH
+            driver.run(fitting.fit_best_by_slice, arguments, slices, 8 * table.size)
 
-    def _prepare(self, choices: Allowed) -> tuple[Floats, Any]:
+    def _prepare(self, choices: Allowed, noise: float) -> fitting.Task:
         if self._n_groups and len(self._groups) != choices.n_states:
             raise ValueError(
                 f"groups: has {len(self._groups)} labels, for {choices.n_states} states."
             )
         unseen = _table_of(self._unseen, choices, "unseen") if self._unseen else choices.uniform
+        if noise:
+            unseen = pad(unseen)
+            _add_noise(choices, unseen, noise)
         # Pairs number under 2³¹, so these fit in 32 bits without a sign.
-        return unseen, pad(self._groups.astype(np.int64) * (choices.n_actions + 1), np.uint32)
+        groups = pad(self._groups.astype(np.int64) * (choices.n_actions + 1), np.uint32)
+        return fitting.Task(groups, choices.forbidden_if_any, unseen, noise)
 
     def __repr__(self) -> str:
         groups = f"{self._n_groups:,} groups, " if self._n_groups else ""
@@ -187,9 +207,9 @@ class Noisy(_Erring):
         expect_learner(learner)
         self.learner, self.epsilon = learner, epsilon
 
-    def _fill(self, examples: Examples, table: Floats) -> None:
-        _fit_table(self.learner, examples, table)
-        fitting.add_noise(table, examples.choices.forbidden_if_any, self.epsilon)
+    def _fill(self, examples: Examples, table: Floats, noise: float) -> None:
+        _fit_table(self.learner, examples, table, self.epsilon)
+        _add_noise(examples.choices, table, noise)
 
     def __repr__(self) -> str:
         return f"Noisy({self.learner!r}, {self.epsilon:g})"
@@ -213,12 +233,13 @@ class ErrorBudget(_Preparing, _Erring):
         if len(np.unique(self._order)) < len(self._order):
             raise ValueError("order: lists a state twice. List each at most once.")
 
-    def _fill(self, examples: Examples, table: Floats) -> None:
+    def _fill(self, examples: Examples, table: Floats, noise: float) -> None:
         expert, order = self._prepared_for(examples.choices)
         forbidden = examples.choices.forbidden
         fitting.spend_budget(examples.label_table, expert, order, forbidden, self.epsilon, table)
+        _add_noise(examples.choices, table, noise)
 
-    def _prepare(self, choices: Allowed) -> tuple[Floats, Integers]:
+    def _prepare(self, choices: Allowed, noise: float) -> tuple[Floats, Integers]:
         return _table_of(self._expert, choices, "ErrorBudget's expert"), self._order
 
     def __repr__(self) -> str:

@@ -1,11 +1,12 @@
 """The loops of the built-in learners. They read and write padded tables."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from fastil.kernels.borrowing import borrow
 from fastil.kernels.buffers import WIDTH, Floats, Floats2, Floats3, Integers, Positions
 from fastil.kernels.checks import add_exactly
-from fastil.kernels.compiler import helper, kernel
+from fastil.kernels.compiler import ZERO, helper, kernel
 from fastil.kernels.primitives import (
     Lanes,
     gather,
@@ -23,7 +24,17 @@ from fastil.kernels.primitives import (
     store,
 )
 from fastil.kernels.rule import TIE
-from fastil.kernels.streams import stream
+from fastil.kernels.schedule import next_task
+from fastil.kernels.streams import store_ahead, stream
+
+
+class Task(NamedTuple):
+    """What a tabular learner knows before it is given examples."""
+
+    groups: Positions  # Each state's, times A + 1, padded. If empty, each state is its own.
+    forbidden: Floats2  # May be empty.
+    unseen: Floats2  # The answer where a group has no data, with the noise in it.
+    noise: float  # As in `add_noise`.
 
 
 @helper
@@ -48,6 +59,34 @@ def expected_loss(labels: Floats2, fit: Floats3) -> float:
 
 
 @helper
+def _noise_shares(
+    n_actions: int, forbidden: Floats, epsilon: float, state: int
+) -> tuple[Lanes, Lanes]:
+    """The share that an action keeps under noise, and that which each other allowed one gets."""
+    others = n_actions - 1 - _weight(forbidden, state)
+    return if_equal(others, 0.0, 1.0, 1.0 - epsilon), if_equal(others, 0.0, 0.0, epsilon / others)
+
+
+@helper
+def _if_allowed(forbidden: Floats, pair: int, then: Lanes, otherwise: float) -> Lanes:
+    return if_equal(stream(forbidden, pair), 0.0, then, otherwise) if len(forbidden) else then
+
+
+@kernel
+def add_noise(table: Floats2, forbidden: Floats2, epsilon: float) -> None:
+    """With chance `epsilon`, swap the action for another allowed one, if there is one."""
+    n_actions, size = table.shape
+    for state in range(0, size, WIDTH):
+        kept, each = _noise_shares(n_actions, forbidden, epsilon, state)
+        for pair in range(state, n_actions * size, size):
+            share = stream(table, pair)
+            gained = _if_allowed(
+                forbidden, pair, if_less(share, 1.0, each * (1.0 - share), 0.0), 0.0
+            )
+            store(table, pair, multiply_add(kept, share, gained))
+
+
+@helper
 def _score(labels: Floats, scores: Floats, weight: Lanes, pair: int) -> Lanes:
     return stream(scores, pair) if len(scores) else weight - load(labels, pair)
 
@@ -69,83 +108,75 @@ def _pool(labels: Floats, scores: Floats, groups: Positions, pooled: Floats, spa
 
 
 @helper
-def _group_score(
-    labels: Floats,
-    scores: Floats,
-    groups: Positions,
-    pooled: Floats,
-    weight: Lanes,
-    action: int,
-    state: int,
-) -> Lanes:
-    if len(groups):
-        return gather(pooled, action, groups, state)
-    return _score(labels, scores, weight, action * labels.shape[1] + state)
-
-
-@helper
-def _barred(forbidden: Floats, pair: int) -> Lanes:
-    return stream(forbidden, pair) if len(forbidden) else spread(0.0)
-
-
-@kernel
-def fit_table(
-    labels: Floats2,
-    losses: Floats2,
-    groups: Positions,
-    n_groups: int,
-    takes_best: bool,
-    forbidden: Floats2,
-    unseen: Floats2,
-    out: Floats2,
+def _take_best(
+    labels: Floats, losses: Floats, task: Task, pooled: Floats, out: Floats, begin: int, end: int
 ) -> None:
-    """Each state takes its group's lowest loss, or its labels' proportions, among what it allows.
-
-    Empty `losses` are imitation's, and an empty `forbidden` forbids nothing. `groups` is padded,
-    and holds each state's group times A + 1. If empty, each state is its own.
-    """
-    n_actions, size = labels.shape
-    scores = losses if takes_best else labels
-    room = np.zeros(n_groups * (n_actions + 1))
-    _pool(labels, scores, groups, borrow(room), out)
-    for state in range(0, size, WIDTH):
-        pooled = borrow(room)
+    (n_actions, size), (groups, forbidden, unseen, noise) = labels.shape, task
+    kept, each = _noise_shares(n_actions, forbidden, noise, begin)
+    for state in range(begin, end, WIDTH):
         weight = gather(pooled, n_actions, groups, state) if len(groups) else _weight(labels, state)
-        best, choice, total, lost = spread(np.inf), spread(0.0), spread(0.0), spread(0.0)
-        for action in range(n_actions - 1, -1, -1):
-            barred = _barred(forbidden, action * size + state)
-            score = _group_score(labels, scores, groups, pooled, weight, action, state)
-            if takes_best:
-                score = if_equal(barred, 0.0, score, np.inf)
-                best = if_less(score, best, score, best)
-                choice = if_less(multiply_add(TIE, magnitude(best), best), score, choice, action)
-            else:
-                total, lost = add_exactly(total, lost, if_equal(barred, 0.0, score, 0.0))
-        total = weight if takes_best else total + lost
-        is_all_seen = not nonzero_lanes(if_less(0.0, total, 0.0, 1.0))
+        best = spread(np.inf)
         for action in range(n_actions):
-            pair, share = action * size + state, if_equal(choice, action, 1.0, 0.0)
-            if not takes_best:
-                share = _group_score(labels, scores, groups, pooled, weight, action, state) / total
-                share = if_equal(_barred(forbidden, pair), 0.0, share, 0.0)
+            pair = action * size + state
+            if len(groups):
+                score = gather(pooled, action, groups, state)
+            else:
+                score = _score(labels, losses, weight, pair)
+            score = _if_allowed(forbidden, pair, score, np.inf)
+            best = if_less(score, best, score, best)
+            store_ahead(out, pair, score)
+        if len(forbidden):
+            kept, each = _noise_shares(n_actions, forbidden, noise, state)
+        most = multiply_add(TIE, magnitude(best), best)
+        is_all_seen = not nonzero_lanes(if_less(0.0, weight, 0.0, 1.0))
+        for action in range(n_actions):
+            pair = action * size + state
+            score = load(out, pair)
+            share = _if_allowed(forbidden, pair, if_less(most, score, each, kept), 0.0)
+            # Once an action is taken, no later one is low enough.
+            most = if_less(most, score, most, -np.inf)
             if not is_all_seen:
-                share = if_less(0.0, total, share, stream(unseen, pair))
+                share = if_less(0.0, weight, share, stream(unseen, pair))
             store(out, pair, share)
 
 
 @kernel
-def add_noise(table: Floats2, forbidden: Floats2, epsilon: float) -> None:
-    """With chance `epsilon`, swap the action for another allowed one, if there is one."""
-    n_actions, size = table.shape
+def fit_best(labels: Floats2, losses: Floats2, task: Task, pooled: Floats, out: Floats2) -> None:
+    """Each state takes its group's lowest loss among what it allows.
+
+    Empty `losses` are imitation's. `pooled` has A + 1 zeros for each group.
+    """
+    _pool(labels, losses, task.groups, pooled, out)
+    _take_best(labels, losses, task, pooled, out, ZERO, labels.shape[1])
+
+
+@kernel
+def fit_best_by_slice(
+    plan: Integers, worker: int, labels: Floats2, losses: Floats2, task: Task, out: Floats2
+) -> None:
+    """The same, with no groups."""
+    while True:
+        step, low, high = next_task(plan, worker)
+        if step < 0:
+            return
+        _take_best(labels, losses, task, labels[0, :0], out, low * WIDTH, high * WIDTH)
+
+
+@kernel
+def fit_frequencies(labels: Floats2, task: Task, pooled: Floats, out: Floats2) -> None:
+    """Each state takes its group's labels' proportions among what it allows, with no noise."""
+    (n_actions, size), (groups, forbidden, unseen, _) = labels.shape, task
+    _pool(labels, labels, groups, pooled, out)
     for state in range(0, size, WIDTH):
-        others = n_actions - 1 - _weight(forbidden, state)
-        kept = if_equal(others, 0.0, 1.0, 1.0 - epsilon)
-        each = if_equal(others, 0.0, 0.0, epsilon / others)
+        total, lost = spread(0.0), spread(0.0)
+        for action in range(n_actions):
+            pair = action * size + state
+            count = gather(pooled, action, groups, state) if len(groups) else stream(labels, pair)
+            store_ahead(out, pair, _if_allowed(forbidden, pair, count, 0.0))
+            total, lost = add_exactly(total, lost, load(out, pair))
+        total = total + lost
         for pair in range(state, n_actions * size, size):
-            share = stream(table, pair)
-            gained = if_less(share, 1.0, each * (1.0 - share), 0.0)
-            gained = if_equal(_barred(forbidden, pair), 0.0, gained, 0.0)
-            store(table, pair, multiply_add(kept, share, gained))
+            store(out, pair, if_less(0.0, total, load(out, pair) / total, stream(unseen, pair)))
 
 
 @kernel

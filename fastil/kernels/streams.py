@@ -32,6 +32,14 @@ def stream(array: Floats, index: int) -> Lanes:
 
 
 @helper
+def store_ahead(array: Floats, index: int, lanes: Lanes) -> None:
+    """`store`, to such an array."""
+    prefetch(array, index + _AHEAD)
+    prefetch(array, index + _AHEAD + WIDTH // 2)
+    store(array, index, lanes)
+
+
+@helper
 def load_clipped(array: Floats, index: int, stride: int, count: int) -> Lanes:
     """Items `stride` apart. If there are fewer than `WIDTH`, the last of the `count` repeats."""
     if count < WIDTH:

@@ -74,6 +74,17 @@ def test_noise_goes_evenly_to_the_other_allowed_actions_if_there_are_any():
     assert_close(il.Noisy(il.Tabular(), 0.2).fit(examples), [[0.8, 0.1, 0, 0.1], [0, 1, 0, 0]])
 
 
+def test_one_tabular_learner_serves_under_different_noises_in_turn():
+    examples = labelled([[1, 0], [0, 0]])
+    tabular = il.Tabular(unseen=il.Policy.from_actions([0, 1]))
+    noisy = il.Noisy(tabular, 0.2)
+    assert_close(noisy.fit(examples), [[0.8, 0.2], [0.2, 0.8]])
+    assert_close(tabular.fit(examples), [[1, 0], [0, 1]])
+    noisy.epsilon = 0.5
+    assert_close(noisy.fit(examples), [[0.5, 0.5], [0.5, 0.5]])
+    assert_close(il.Noisy(il.Noisy(tabular, 1), 0.2).fit(examples), [[0.2, 0.8], [0.8, 0.2]])
+
+
 @pytest.mark.parametrize(
     ("order", "errors"),
     [
