@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import json
 import re
 import sys
@@ -50,8 +51,11 @@ def reported(command: Callable[..., Report]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(as_json: bool, **arguments: Any) -> None:
+        import fastil.model.mdp  # noqa: F401
         from fastil.kernels.compiler import on_compile
 
+        # Python would take a fifth of a short run to collect the libraries' objects as it exits.
+        gc.freeze()
         notice = "Compiling for this processor. Later runs reuse the result and start quickly."
         # Whatever an environment prints must not reach the JSON.
         quiet = contextlib.redirect_stdout(sys.stderr)

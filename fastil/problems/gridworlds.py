@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from fastil.exact.planning import solve
 from fastil.model.inputs import as_count, as_number
@@ -36,6 +35,8 @@ def gridworld(
             "#" a wall, "S" a start, "G" a goal and "H" a hole.
         slip: The chance of moving sideways, half to each side.
     """
+    from scipy import ndimage  # Every command would wait a tenth of a second for it.
+
     slip = as_number(slip, "slip")
     if layout is None:
         cells = _open_square(_DEFAULT_SIZE if size is None else as_count(size, "size", lowest=2))
