@@ -59,10 +59,13 @@ def compare(
 
     With no PROBLEM, run the paper's three-state example at a few horizons.
     """
+    from fastil.kernels.ahead import compiling_ahead
+
     settings = options.merged(parameters, horizon=horizon, start=start, noise=noise, expert=expert)
-    if problem is None:
-        return _example(settings, training)
-    return _compare(problem, settings, training)
+    with compiling_ahead():
+        if problem is None:
+            return _example(settings, training)
+        return _compare(problem, settings, training)
 
 
 def _compare(name: str, settings: dict[str, Any], training: dict[str, Any]) -> Report:

@@ -97,6 +97,10 @@ class Kernel:
         self.__name__ = function.__name__
         self.__call__: Callable[..., Any] = lambda *arguments: self.compile()(*arguments)
 
+    @property
+    def can_be_cached(self) -> bool:
+        return self._dispatcher.stats.cache_path is not None
+
     def compile(self) -> Callable[..., Any]:
         """Or load it from the cache."""
         entry: Callable[..., Any] = _compile_apart(self._dispatcher.compile, self._signature)

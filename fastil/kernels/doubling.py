@@ -42,7 +42,7 @@ def _apply(
 
 
 @kernel
-def _double(
+def double_steps(
     plan: Integers,
     worker: int,
     picks: Picks,
@@ -96,6 +96,6 @@ def leap(
     targets, room = np.empty((2, n_states), np.int32), np.empty((4, n_states))
     added = np.zeros(len(total))
     arguments = picks, begin, steps, is_forward, discount, targets, room, vector, added
-    driver.run(_double, arguments, 1, _WORK_PER_STATE * n_states, steps.bit_length())
+    driver.run(double_steps, arguments, 1, _WORK_PER_STATE * n_states, steps.bit_length())
     if len(total):
         total += added

@@ -57,7 +57,7 @@ def thread_limit(threads: int) -> Iterator[None]:
         _thread_limit.reset(token)
 
 
-def _usable_threads() -> int:
+def usable_threads() -> int:
     most = min(max_threads(), _thread_limit.get() or max_threads())
     # Affinity can shrink after numba has read it.
     affinity = getattr(os, "sched_getaffinity", None)
@@ -127,7 +127,7 @@ def run(
     shared = work // 3 if reach is not None and 4 * reach > items else work
     step_work = shared * steps if reach == 0 else shared
     wanted = min(shared * steps // CALL_WORK_PER_THREAD, step_work // STEP_WORK_PER_THREAD, items)
-    threads = min(wanted, _usable_threads()) if wanted > 1 else 1
+    threads = min(wanted, usable_threads()) if wanted > 1 else 1
     parts = _parts(threads, items, work, PART_WORK, MOST_PARTS)
     chunk = max(1, CHUNK_WORK * threads // (work + 100))
     depth, tile = _tiling(min(steps, chunk), items, work, parts, reach)

@@ -11,7 +11,7 @@ _ENTRIES_AHEAD = 16
 
 
 @kernel
-def _count_arrivals(rows: Rows, bounds: Indices) -> None:
+def count_arrivals(rows: Rows, bounds: Indices) -> None:
     """Where each row of the chosen rows' transpose starts, one place late in `bounds`."""
     starts, successors, _, _, chosen = rows
     for state, row in enumerate(chosen):
@@ -28,10 +28,10 @@ def _count_arrivals(rows: Rows, bounds: Indices) -> None:
 
 
 @kernel
-def _list_arrivals(
+def list_arrivals(
     rows: Rows, bounds: Indices, inputs: Indices, values: Floats, places: Positions
 ) -> None:
-    """Fill the rows that `_count_arrivals` made room for, which moves `bounds` into place."""
+    """Fill the rows that `count_arrivals` made room for, which moves `bounds` into place."""
     starts, successors, probabilities, _, chosen = rows
     # If every entry is listed, the coming ones are known, and so is where they will be written.
     foreseen = len(successors) - _ENTRIES_AHEAD if len(inputs) == len(successors) else 0
@@ -58,7 +58,7 @@ def transpose(rows: Rows, n_states: int, places: Positions = NO_POSITIONS) -> Ro
     if not len(rows.chosen):
         rows = rows._replace(chosen=np.arange(len(rows.starts) - 1, dtype=np.int32))
     starts = np.zeros(n_states + 2, np.int32)
-    _count_arrivals(rows, starts)
+    count_arrivals(rows, starts)
     inputs, values = np.empty(starts[-1], np.int32), np.empty(starts[-1] if len(rows.values) else 0)
-    _list_arrivals(rows, starts, inputs, values, places)
+    list_arrivals(rows, starts, inputs, values, places)
     return Rows(starts[:-1], inputs, values)

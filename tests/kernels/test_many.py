@@ -69,7 +69,7 @@ def test_actions_go_alone_where_their_own_rows_are_few(n_actions, branching, are
 def test_listed_policies_become_tables_a_batch_at_a_time(monkeypatch):
     monkeypatch.setattr(many, "_BATCH_ITEMS", 0)
     monkeypatch.setattr(many.driver, "max_threads", lambda: 1)
-    monkeypatch.setattr(many.driver, "_usable_threads", lambda: 1)
+    monkeypatch.setattr(many.driver, "usable_threads", lambda: 1)
     mdp = spread(il.problems.garnet(n_states=500, n_actions=4, branching=3, horizon=3))
     actions = np.random.default_rng(0).integers(4, size=(2001, 500))
     policies = [il.Policy.from_actions(row) for row in actions]

@@ -41,7 +41,7 @@ def force_schedule(monkeypatch, name):
     for setting, value in settings.items():
         monkeypatch.setattr(driver, setting, value)
     monkeypatch.setattr(driver, "max_threads", lambda: threads)
-    monkeypatch.setattr(driver, "_usable_threads", lambda: threads)
+    monkeypatch.setattr(driver, "usable_threads", lambda: threads)
 
 
 @pytest.fixture(params=["apart", "bundled"])

@@ -52,7 +52,7 @@ def test_two_buffers_are_enough(steps, parts, threads, depth, reach, tile, spare
 
 
 def test_a_failure_in_a_helper_thread_reaches_the_caller(monkeypatch):
-    monkeypatch.setattr(driver, "_usable_threads", lambda: 2)
+    monkeypatch.setattr(driver, "usable_threads", lambda: 2)
 
     def failing(plan, worker):
         if worker:

@@ -30,7 +30,7 @@ def threads_of_each_job():
     def report(mdp, expert, learner):
         from fastil.kernels import driver
 
-        return il.Run(expert, driver._usable_threads(), 0, 0, 0, {})
+        return il.Run(expert, driver.usable_threads(), 0, 0, 0, {})
 
     return il.sweep(three_state, {}, algorithms=[report], seeds=range(2), n_jobs=2)["value"]
 
