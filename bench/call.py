@@ -25,3 +25,9 @@ class Call(NamedTuple):
         while len(times) < rounds or perf_counter() < deadline:
             times.append(self.once()[1])
         return min(times)
+
+
+def best_in_turns(timers, turns):
+    """The least that each of `timers` gives. Taking turns, all meet the machine's slow spells."""
+    times = [[timer() for timer in timers] for _ in range(turns)]
+    return [min(each) for each in zip(*times, strict=True)]

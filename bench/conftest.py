@@ -6,7 +6,7 @@ import pytest
 
 from bench import hardware
 from bench.report import Report
-from bench.rows import measure
+from bench.rows import measure, rematch
 
 REPORT = pytest.StashKey[Report]()
 # What a page has above this heading is kept.
@@ -19,7 +19,13 @@ def pytest_addoption(parser):
         "--seconds",
         type=float,
         default=0.1,
-        help="how long to go on repeating each contender in each row (default: %(default)s)",
+        help="how long to go on repeating a contender in each turn (default: %(default)s)",
+    )
+    group.addoption(
+        "--turns",
+        type=int,
+        default=3,
+        help="how often each contender has its turn in each row (default: %(default)s)",
     )
     group.addoption("--tables", type=Path, metavar="FILE", help="write the tables, as Markdown")
     group.addoption("--plot", type=Path, metavar="FILE", help="plot the ratios: PNG, SVG or PDF")
@@ -44,14 +50,21 @@ def seconds(pytestconfig):
 
 
 @pytest.fixture
-def race(benchmark, report, seconds):
-    """Check and time one contender in one row."""
+def turns(pytestconfig):
+    return max(1, pytestconfig.getoption("turns"))
+
+
+@pytest.fixture
+def race(benchmark, report, seconds, turns):
+    """Check and time one contender in one row. fastil is the last, and starts the other turns."""
 
     def race(row, contender):
         best = measure(benchmark, row, contender, seconds)
         if benchmark.enabled:
             benchmark.extra_info["in_report"] = True
             report.add_time(row, contender, best)
+            if contender == "fastil":
+                report.times[row] |= rematch(row, report.times[row], turns - 1, seconds)
 
     return race
 

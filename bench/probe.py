@@ -1,7 +1,6 @@
-"""Measurements that need a process of their own: `python -m bench.probe NAME ARGUMENT...`."""
+"""Peak memory, which needs a process of its own: `python -m bench.probe FOLDER HORIZON...`."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -12,30 +11,17 @@ import numpy as np
 from scipy import sparse
 
 import fastil as il
-from bench.models import Model, load
+from bench.models import Model
 
 
-def in_new_process(probe, *arguments, **environment):
+def in_new_process(*arguments):
     finished = subprocess.run(
-        [sys.executable, "-m", "bench.probe", probe.__name__, *map(str, arguments)],
+        [sys.executable, "-m", "bench.probe", *map(str, arguments)],
         cwd=Path(__file__).parent.parent,
-        env=os.environ | environment,
         stdout=subprocess.PIPE,
         check=True,
     )
     return json.loads(finished.stdout)
-
-
-def times(name, seconds):
-    """For each work, its best time and a sum of its answer."""
-    model, found = load(name), {}
-    for work in "evaluate", "state_distributions", "solve":
-        call = model.call(work, "stationary_stochastic")
-        result, _ = call.once()
-        answer = np.atleast_2d(call.read(result))[-1]
-        del result
-        found[work] = call.best(3, float(seconds)), float(np.square(answer).sum())
-    return found
 
 
 def _resident(field):
@@ -69,4 +55,4 @@ def memory(folder, *horizons):
 
 
 if __name__ == "__main__":
-    print(json.dumps({"times": times, "memory": memory}[sys.argv[1]](*sys.argv[2:])))
+    print(json.dumps(memory(*sys.argv[1:])))

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 
-from bench.call import Call
+from bench.call import Call, best_in_turns
 
 MOST_ROUNDS = 200
 # A call longer than this many seconds hardly gains from warming up.
 SLOW = 0.3
+# A peer that is this many times slower than another is not timed again.
+OUT_OF_THE_RACE = 3
 
 
 class Target(NamedTuple):
@@ -75,9 +77,14 @@ def _answers(row):
     return {}
 
 
+@lru_cache(maxsize=1)
+def _calls(row):
+    return {}
+
+
 def _first_call(row, contender):
     """The contender's Call and the seconds that it first took; its answer is kept."""
-    call = row.prepare(contender)
+    call = _calls(row)[contender] = row.prepare(contender)
     result, seconds = call.once()
     _answers(row)[contender] = _digest(call.read(result))
     return call, seconds
@@ -102,3 +109,15 @@ def measure(benchmark, row, contender, seconds):
         # Only the first call was slow: it compiled a kernel, or prepared a layout.
         return min(best, call.best(1, seconds))
     return best
+
+
+def rematch(row, times, turns, seconds):
+    """Better `times`, from more `turns` of fastil and of each peer that could decide a ratio."""
+    names = {"fastil"}
+    for target in row.targets:
+        rivals = {name: times[name] for name in row.peers if name in times and target.covers(name)}
+        names |= {n for n, time in rivals.items() if time < OUT_OF_THE_RACE * min(rivals.values())}
+    names = [name for name in times if name in names]
+    timers = [partial(_calls(row)[n].best, 1 + (times[n] < SLOW), seconds) for n in names]
+    found = best_in_turns(timers, turns)
+    return {name: min(time, times[name]) for name, time in zip(names, found, strict=False)}

@@ -9,12 +9,13 @@ from scipy import sparse
 
 import fastil as il
 from bench import hardware, probe
-from bench.call import Call
+from bench.call import Call, best_in_turns
 from bench.models import BANDED, load
 from bench.peers.loops import Csr, by_action
 from bench.report import against, digits, milliseconds, within
 from bench.rows import assert_close
 from fastil.exact import pruning, settling
+from fastil.kernels import driver
 
 MEGABYTE = 1e6
 POLICY = "stationary_stochastic"
@@ -25,18 +26,24 @@ MOST_GROWTH = 13
 
 
 @pytest.mark.skipif(hardware.cores() < 2, reason="needs two cores")
+@pytest.mark.parametrize("work", ["evaluate", "state_distributions", "solve"])
 @pytest.mark.parametrize("name", SPEEDUPS)
-def test_threads(report, seconds, name):
-    one, two = (probe.in_new_process(probe.times, name, seconds, NUMBA_NUM_THREADS=n) for n in "12")
-    for work in one:
-        (alone, answer), (together, same_answer) = one[work], two[work]
-        assert answer == same_answer
-        report.add_figure(
-            "Two threads against one",
-            {"model": name, "work": work},
-            {"one, ms": milliseconds(alone), "two, ms": milliseconds(together)},
-            {"speed-up": against(alone / together, SPEEDUPS[name])},
-        )
+def test_threads(report, seconds, turns, name, work):
+    call = load(name).call(work, POLICY)
+
+    def on(threads, function, *arguments):
+        with driver.thread_limit(threads):
+            return function(*arguments)
+
+    assert np.array_equal(*(call.read(on(threads, call.once)[0]) for threads in (1, 2)))
+    timers = [partial(on, threads, call.best, 3, seconds) for threads in (1, 2)]
+    alone, together = best_in_turns(timers, turns)
+    report.add_figure(
+        "Two threads against one",
+        {"model": name, "work": work},
+        {"one, ms": milliseconds(alone), "two, ms": milliseconds(together)},
+        {"speed-up": against(alone / together, SPEEDUPS[name])},
+    )
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +81,7 @@ def test_memory(report, tmp_path):
     arrays = {name: getattr(model, name) for name in ("cost", "start", "allowed")}
     np.savez(tmp_path / "arrays.npz", policy=policy, **arrays)
     sparse.save_npz(tmp_path / "transitions.npz", model.transitions, compressed=False)
-    found = probe.in_new_process(probe.memory, tmp_path, *horizons)
+    found = probe.in_new_process(tmp_path, *horizons)
     assert_close(found["evaluate"][str(model.horizon)][1], Csr(model).evaluate(by_action(policy)))
 
     def add(what, horizon, size, limit):
@@ -116,8 +123,9 @@ def _growths():
     ("work", "what", "make", "sizes"),
     [pytest.param(w, what, make, sizes, id=f"{w}-{what}") for w, what, make, *sizes in _growths()],
 )
-def test_scaling(report, seconds, work, what, make, sizes):
-    small, large = (make(work, *size).best(3, seconds) for size in sizes)
+def test_scaling(report, seconds, turns, work, what, make, sizes):
+    timers = [partial(make(work, *size).best, 3, seconds) for size in sizes]
+    small, large = best_in_turns(timers, turns)
     report.add_figure(
         "Ten times the size",
         {"work": work, "of": what.replace("_", " "), "from": sizes[0][0]},
