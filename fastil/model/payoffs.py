@@ -94,7 +94,7 @@ class Payoff(NamedTuple):
                     f"{self.sense}: {names.pair(*locate(others != barred[0]))} is infinite at only "
                     f"one of steps 0 and {step}. An action is forbidden at all steps or at none."
                 )
-        narrowed: Flags = allowed & ~barred[0]
+        narrowed: Flags = np.logical_and(allowed, ~barred[0], order="C")
         # Along a short axis, einsum's "or" is several times as fast as any().
         if not narrowed.all() and not (has_action := np.einsum("sa->s", narrowed)).all():
             raise ValueError(

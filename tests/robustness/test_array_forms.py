@@ -78,6 +78,19 @@ def test_every_call_takes_arrays_in_this_form(form, tmp_path):
         assert contents(result) == expected, call
 
 
+@pytest.mark.parametrize("forbids", [False, True])
+def test_a_large_models_tables_may_be_stored_by_columns(forbids):
+    """From 256 KiB, NumPy reuses a temporary array for a result, which then has its order."""
+    n_states, rng = 1 << 16, np.random.default_rng(0)
+    stays = sparse.eye_array(n_states, format="csr")[np.arange(4 * n_states) // 4]
+    cost = rng.random((4, n_states)).T
+    cost[1::2, 0] = np.inf if forbids else 1
+    given = {"stop": np.full((4, n_states), 0.5).T, "start": np.full(n_states, 1 / n_states)}
+    mdp = il.MDP(stays / 2, cost=cost, horizon=2, **given)
+    for model in mdp, mdp.replace(cost=np.ones(cost.shape)).replace(cost=cost):
+        assert il.solve(model).value == pytest.approx(1.5 * cost.min(axis=1).mean(), rel=1e-12)
+
+
 @pytest.mark.parametrize(
     ("whole", "real"), [(np.int8, np.float16), (np.uint64, np.float32), (np.array, np.array)]
 )
