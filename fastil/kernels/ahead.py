@@ -4,10 +4,13 @@ numba compiles one function at a time in a process, so a second process fills th
 """
 
 import gc
+import os
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from subprocess import DEVNULL, PIPE
 from typing import Any
 
 from fastil.kernels import driver, fitting, reductions, transposing
@@ -47,9 +50,9 @@ def compiling_ahead() -> Iterator[None]:
     def start() -> None:
         if driver.usable_threads() > 1 and training_kernels()[0].can_be_cached:
             # -P keeps the user's folder off the path. If no process can start, we work alone.
-            command, nowhere = [sys.executable, "-P", "-m", __name__], subprocess.DEVNULL
+            command = [sys.executable, "-P", "-m", __name__]
             with suppress(OSError):
-                helper = subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere)
+                helper = subprocess.Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL)
                 # numba writes a file under another name first, so none is left half written.
                 cleanup.enter_context(helper)
                 cleanup.callback(helper.kill)
@@ -58,7 +61,14 @@ def compiling_ahead() -> Iterator[None]:
         yield
 
 
+def _end_with_parent() -> None:
+    """Its end closes our input, even if it is killed."""
+    os.read(0, 1)
+    os._exit(1)
+
+
 if __name__ == "__main__":
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     # Compiling makes many objects, and collecting often takes a tenth of its time.
     gc.set_threshold(100_000)
     for kernel in training_kernels():

@@ -1,5 +1,6 @@
 """The second process starts only when it can help, fills the cache, and never outlives its use."""
 
+import os
 import subprocess
 import sys
 
@@ -65,6 +66,19 @@ def load_kernels():
             kernel.compile()
 
 
+def helper(**variables):
+    command, environment = [sys.executable, "-m", ahead.__name__], os.environ | variables
+    return subprocess.Popen(command, cwd=ROOT, env=environment, stdin=subprocess.PIPE)
+
+
 def test_what_it_compiles_is_found_by_another_process():
-    subprocess.run([sys.executable, "-m", ahead.__name__], cwd=ROOT, timeout=PATIENCE, check=True)
+    with helper() as process:
+        assert process.wait(PATIENCE) == 0
     assert run_apart(load_kernels) == ""
+
+
+def test_it_stops_once_its_parent_is_gone(tmp_path):
+    with helper(NUMBA_CACHE_DIR=str(tmp_path)) as process:
+        process.stdin.close()
+        process.wait(PATIENCE)
+    assert len(list(tmp_path.rglob("*.nbc"))) < len(ahead.training_kernels())
