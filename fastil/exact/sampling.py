@@ -83,6 +83,6 @@ def answers(
 ) -> Integers:
     """Ask `rule` for an action at each of some valid steps and states."""
     out = np.empty(len(states), np.int64)
-    arguments = rule, len(mdp.prepared.start), _seed(rng), np.array(steps), np.array(states), out
+    arguments = rule, len(mdp.prepared.start), _seed(rng), steps, states, out
     driver.run(draw_answers, arguments, len(out), _WORK_PER_DRAW * len(out))
     return out

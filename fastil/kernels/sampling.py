@@ -65,7 +65,7 @@ def _draw_action(rule: Rule, step: int, state: int, size: int, draw: float) -> i
         while action < tables.shape[1] - 1:
             draw -= weight * number_at(tables, table + action * size)
             chosen, action = chosen + (draw >= 0.0), following(action)
-        while chosen and not number_at(tables, table + chosen * size):
+        while not number_at(tables, table + chosen * size) and chosen:
             chosen -= 1
     return chosen
 
