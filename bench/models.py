@@ -260,6 +260,7 @@ MODELS = {
     **SPARSE,
     **POINT_START,
     **DENSE,
+    "dense1000": lambda: dense(1000, 50),
     "lattice10": lambda: grid(10, 50),
     "garnet100": lambda: random_sparse(100, 50),
     "random10k": lambda: random_sparse(10_000, 1000),

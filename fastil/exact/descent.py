@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from fastil.exact.chains import Chain, Leap, chains_of, legs, picks_of
-from fastil.exact.dense import dense_steps
+from fastil.exact.dense import dense_steps, panels_pay, qualities_of
 from fastil.exact.passes import BLOCK_ITEMS, Pass, block_steps
 from fastil.exact.settling import Drift, Watch, discounted_count, drift_of
 from fastil.kernels.backups import policy_backup, quality_backup
-from fastil.kernels.buffers import NO_BYTES, NO_ROW, NO_ROWS, Floats
+from fastil.kernels.buffers import NO_BYTES, NO_ROW, NO_ROWS, WIDTH, Floats, empty
 from fastil.kernels.collapsing import mean_costs
 from fastil.kernels.dense import Dense, dense_backup
 from fastil.kernels.doubling import leap
 from fastil.kernels.forms import Form, backup_work
+from fastil.kernels.layout import blank_layout
 from fastil.kernels.picking import picked_backup
 from fastil.kernels.reductions import inner
 from fastil.kernels.rule import Rule, mixing_work
@@ -81,9 +82,19 @@ class Descent(Pass):
 
         Q is discounted from its own step on, and is finite but meaningless where forbidden.
         """
-        costs, steps = self.mdp.prepared.costs, steps or self.step
-        arguments, mixing = (costs, steps, NO_ROWS, rule, use), mixing_work(rule, costs[0].size)
-        self.back_up(lambda form: quality_backup(form, type(use)), *arguments, extra_work=mixing)
+        mdp, costs, steps, layout = self.mdp, self.mdp.prepared.costs, steps or self.step, None
+        if steps == self.step and (dense := dense_steps(mdp, rule)) and panels_pay(dense, steps):
+            values = empty(steps, len(self.vector))
+            Descent(mdp, self.vector, steps).follow_to_start(rule, values)
+            # With Q for costs, nothing is left to add.
+            costs = qualities_of(dense, values, mdp.prepared.sign * mdp.discount)
+            layout = blank_layout(costs[0].size // WIDTH)
+        self.back_up(
+            lambda form: quality_backup(form, type(use)),
+            *(costs, steps, NO_ROWS, rule, use),
+            instead=layout,
+            extra_work=mixing_work(rule, costs[0].size),
+        )
 
     def drift(self, left: int, cap: float) -> Drift:
         """What the last step says of `left` more like it."""

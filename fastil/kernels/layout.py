@@ -12,7 +12,9 @@ Inputs are numbered from the start of their buffer, which has `MARGIN` zeros at 
 
 from typing import NamedTuple
 
-from fastil.kernels.buffers import NO_POSITIONS, WIDTH, Floats, Positions, Positions2
+import numpy as np
+
+from fastil.kernels.buffers import NO_POSITIONS, NO_ROW, WIDTH, Floats, Positions, Positions2
 from fastil.kernels.compiler import helper
 from fastil.kernels.primitives import (
     Lanes,
@@ -43,6 +45,13 @@ class Layout(NamedTuple):
     weights: Floats
     # For each group, where its stencil ends, or 0. May be empty. See `stencils`.
     stencil_ends: Positions = NO_POSITIONS
+
+
+def blank_layout(groups: int) -> Layout:
+    """That of a matrix of zeros."""
+    return Layout(
+        np.zeros(3 * groups + 1, np.uint32), NO_POSITIONS.reshape(0, 2), NO_POSITIONS, NO_ROW
+    )
 
 
 def work_of(layout: Layout) -> int:

@@ -8,7 +8,13 @@ import pytest
 import fastil as il
 from fastil.exact import brief, chains, courses, dense, passes
 from fastil.kernels import transitions
-from tests.kernels.test_paths import KINDS, NEVER, answers, check_every_schedule
+from tests.kernels.test_paths import (
+    KINDS,
+    NEVER,
+    answers,
+    answers_from_action_values,
+    check_every_schedule,
+)
 from tests.oracles import dense as twin
 from tests.oracles.cases import assert_close, random_case
 
@@ -29,6 +35,13 @@ def whole_rows(request, monkeypatch):
     monkeypatch.setattr(courses, "SPLIT_SHARE", 2)
     monkeypatch.setattr(passes, "BLOCK_ITEMS", 1)
     monkeypatch.setattr(passes, "BLOCK_STEPS", 3)
+
+
+@pytest.fixture
+def panels(monkeypatch):
+    monkeypatch.setattr(transitions, "whole_rows_pay", lambda *_: True)
+    monkeypatch.setattr(dense, "PANEL_STEPS", 1)
+    monkeypatch.setattr(dense, "UNCACHED_WEIGHTS", 0)
 
 
 def some_case(seed):
@@ -55,6 +68,11 @@ def test_every_schedule_gives_the_twins_answer_and_the_same_bits(whole_rows, see
     check_every_schedule(monkeypatch, seed, answers, some_case)
 
 
+@pytest.mark.parametrize("seed", range(len(KINDS)))
+def test_the_same_with_action_values_from_panels(panels, seed, monkeypatch):
+    check_every_schedule(monkeypatch, seed, answers_from_action_values, some_case)
+
+
 @pytest.mark.parametrize("steady", [range(7), range(5, 12), range(3, 9)], ids=str)
 @pytest.mark.parametrize("kind", ["varying deterministic", "varying stochastic"])
 def test_a_policy_that_is_steady_for_some_steps(whole_rows, kind, steady):
@@ -71,6 +89,19 @@ def test_a_policy_that_is_steady_for_some_steps(whole_rows, kind, steady):
     assert range(chain.begin, chain.end) == steady
     for name in "evaluate", "state_distributions", "occupancy", "state_values":
         assert_close(getattr(il, name)(case.mdp, policy), getattr(twin, name)(case.twin, table))
+
+
+@pytest.mark.parametrize("horizon", [1, 16, 17, 35])
+@pytest.mark.parametrize("kind", ["stochastic", "deterministic", "varying deterministic"])
+def test_every_steps_action_values_in_one_product(panels, kind, horizon, monkeypatch):
+    monkeypatch.setattr(dense, "products_with", spy := mock.Mock(wraps=dense.products_with))
+    for seed, sense in enumerate(["cost", "reward"]):
+        shape = {"n_states": 37, "n_actions": 3, "horizon": horizon, "sense": sense}
+        steps = ("payoff",) if seed == horizon % 2 else ()
+        case = random_case(seed, **shape, successors="all", per_step=[steps], discount=0.9)
+        policy, table = case.policy(kind)
+        assert_close(il.action_values(case.mdp, policy), twin.action_values(case.twin, table))
+    assert spy.call_count == 2
 
 
 @pytest.mark.parametrize(
