@@ -87,13 +87,13 @@ class Kernel:
 
     # Once compiled, a call goes straight to the machine code, which checks its own arrays. numba
     # would first work out the arguments' types, and that takes 2 µs for each named tuple.
-    __slots__ = "__call__", "__name__", "_dispatcher", "_signature"
+    __slots__ = "__call__", "__name__", "_dispatcher", "_function", "_kinds"
 
     def __init__(self, function: Callable[..., Any], kinds: Sequence[type] = ()) -> None:
         own = FunctionType(function.__code__, function.__globals__)
         own.__qualname__ += "".join(f"_{kind.__name__}" for kind in kinds)
         jit = functools.partial(numba.njit, nogil=True, **_OPTIONS)
-        self._dispatcher, self._signature = _cached(jit, _keyed(own)), signature_of(function, kinds)
+        self._dispatcher, self._function, self._kinds = _cached(jit, _keyed(own)), function, kinds
         self.__name__ = function.__name__
         self.__call__: Callable[..., Any] = lambda *arguments: self.compile()(*arguments)
 
@@ -103,7 +103,8 @@ class Kernel:
 
     def compile(self) -> Callable[..., Any]:
         """Or load it from the cache."""
-        entry: Callable[..., Any] = _compile_apart(self._dispatcher.compile, self._signature)
+        signature = signature_of(self._function, self._kinds)
+        entry: Callable[..., Any] = _compile_apart(self._dispatcher.compile, signature)
         self.__call__ = entry
         return entry
 
