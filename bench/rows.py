@@ -73,27 +73,24 @@ def _digest(answer):
 
 
 @lru_cache(maxsize=1)
-def _answers(row):
-    return {}
-
-
-@lru_cache(maxsize=1)
-def _calls(row):
-    return {}
+def _entered(row):
+    """The latest row's Calls and answers, by contender."""
+    return {}, {}
 
 
 def _first_call(row, contender):
     """The contender's Call and the seconds that it first took; its answer is kept."""
-    call = _calls(row)[contender] = row.prepare(contender)
+    calls, answers = _entered(row)
+    call = calls[contender] = row.prepare(contender)
     result, seconds = call.once()
-    _answers(row)[contender] = _digest(call.read(result))
+    answers[contender] = _digest(call.read(result))
     return call, seconds
 
 
 def measure(benchmark, row, contender, seconds):
     """Check the contender's answer, then time it for about `seconds`; the best call counts."""
     call, first = _first_call(row, contender)
-    answers, reference = _answers(row), row.peers[0]
+    (_, answers), reference = _entered(row), row.peers[0]
     if contender != reference:
         if reference not in answers:
             _first_call(row, reference)
@@ -113,11 +110,11 @@ def measure(benchmark, row, contender, seconds):
 
 def rematch(row, times, turns, seconds):
     """Better `times`, from more `turns` of fastil and of each peer that could decide a ratio."""
-    names = {"fastil"}
+    (calls, _), names = _entered(row), {"fastil"}
     for target in row.targets:
         rivals = {name: times[name] for name in row.peers if name in times and target.covers(name)}
         names |= {n for n, time in rivals.items() if time < OUT_OF_THE_RACE * min(rivals.values())}
     names = [name for name in times if name in names]
-    timers = [partial(_calls(row)[n].best, 1 + (times[n] < SLOW), seconds) for n in names]
+    timers = [partial(calls[n].best, 1 + (times[n] < SLOW), seconds) for n in names]
     found = best_in_turns(timers, turns)
     return {name: min(time, times[name]) for name, time in zip(names, found, strict=False)}

@@ -8,27 +8,28 @@ import pytest
 import fastil as il
 from bench.call import Call
 from bench.models import as_policy, load
+from bench.peers.loops import Blas
 from bench.rows import Row, Target, cases
 
 
-def _chain_and_values(model, table):
+def _chain_and_values(peer, table):
     """The chain, and V_{t+1} for each step."""
-    chain = (table[:, None, :] @ model.transitions.reshape(*table.shape, -1))[:, 0]
+    model, chain = peer.model, peer.mix(table.T)
     cost, values = np.einsum("sa,sa->s", table, model.cost), np.zeros((model.horizon, len(table)))
     for step in range(model.horizon - 1, 0, -1):
         values[step - 1] = cost + chain @ values[step]
     return chain, values
 
 
-def action_values(model, table):
-    _, values = _chain_and_values(model, table)
+def action_values(peer, table):
+    model, (_, values) = peer.model, _chain_and_values(peer, table)
     found = (values @ model.transitions.T).reshape(-1, *table.shape)
     found += model.cost
     return found
 
 
-def value_and_gradient(model, table):
-    chain, values = _chain_and_values(model, table)
+def value_and_gradient(peer, table):
+    model, (chain, values) = peer.model, _chain_and_values(peer, table)
     masses = np.empty(values.shape)
     masses[0] = model.start
     for step in range(1, model.horizon):
@@ -46,7 +47,7 @@ def prepare(name, work, contender):
     model = load(name)
     table = model.stationary_stochastic
     if contender == "numpy":
-        return Call(work, lambda: (model, table), _flat)
+        return Call(partial(work, Blas(model), table), read=_flat)
     return Call(getattr(il, work.__name__), lambda: (model.mdp, as_policy(table)), _flat)
 
 
