@@ -103,7 +103,7 @@ class Model:
     def varying_deterministic(self):
         """An optimal policy, because that is the usual expert."""
         cost = np.where(self.allowed, self.cost, np.inf)
-        actions = np.empty((self.horizon, self.n_states), np.int8)
+        actions = np.empty((self.horizon, self.n_states), np.min_scalar_type(-self.n_actions))
         values, states = np.zeros(self.n_states), np.arange(self.n_states)
         for step in reversed(range(self.horizon)):
             q = cost + (self.transitions @ values).reshape(cost.shape)

@@ -7,7 +7,6 @@ import numpy as np
 from fastil.kernels.brief import brief_survey, brief_value
 from fastil.kernels.buffers import NO_ROWS, Floats
 from fastil.kernels.layout import Layout
-from fastil.kernels.pushes import Pushes
 from fastil.kernels.rule import Rule
 from fastil.kernels.stacks import Stack
 from fastil.model.mdp import MDP
@@ -31,8 +30,8 @@ def is_brief(mdp: MDP) -> bool:
 def back(mdp: MDP, rule: Rule, values: Floats = NO_ROWS) -> float:
     """J on a brief model. Any `(T+1, S)` `values` are filled."""
     prepared = mdp.prepared
-    layout, ends = prepared.dynamics[0].transitions.backups, (prepared.final, prepared.start)
-    model = prepared.costs, mdp.discount, mdp.horizon, *ends, prepared.sign
+    layout = prepared.dynamics[0].transitions.direct_backups
+    model = prepared.costs, mdp.discount, mdp.horizon, prepared.final, prepared.start, prepared.sign
     return brief_value(type(layout))(layout, rule, *model, values)
 
 
@@ -40,7 +39,7 @@ def flows_of(mdp: MDP) -> Layout | Stack | None:
     """What `forth` needs to collect the flows of every step, if one layout does."""
     (moving, _, _), *others = mdp.prepared.sweeps(0, mdp.horizon)
     matrix = None if others else moving.action_flows.matrix
-    return None if isinstance(matrix, Pushes) else matrix
+    return matrix if isinstance(matrix, Layout | Stack) else None
 
 
 def forth(flows: Layout | Stack, mdp: MDP, under: Rule, tallied: Rule, width: int = 0) -> Visits:

@@ -13,12 +13,15 @@ import numpy as np
 from fastil.exact.dense import dense_chain, dense_steps
 from fastil.kernels.buffers import NO_ROWS, WIDTH
 from fastil.kernels.bundles import TOGETHER
-from fastil.kernels.collapsing import full_chain
+from fastil.kernels.collapsing import full_chain, steady_chain
 from fastil.kernels.dense import Dense
 from fastil.kernels.detours import Detours, count_detours
+from fastil.kernels.forms import backup_work
+from fastil.kernels.layout import work_of
 from fastil.kernels.patching import Patches, share_changed
-from fastil.kernels.picking import Picks
+from fastil.kernels.picking import Picks, picking_work
 from fastil.kernels.rule import Rule, steady_steps, varies_by_bytes
+from fastil.kernels.staging import Staged
 from fastil.kernels.sweeps import Matrix
 from fastil.kernels.thinning import thin_chain, thinning_pays
 from fastil.kernels.transitions import Transitions
@@ -55,7 +58,7 @@ class Chain(NamedTuple):
     begin: int
     end: int
     step: int
-    layout: Matrix | Dense
+    layout: Matrix | Staged | Dense
     changes: Patches | Detours | None = None
 
 
@@ -74,7 +77,23 @@ def picks_of(mdp: MDP, transitions: Transitions, rule: Rule) -> Picks:
     return Picks(transitions.rows, mdp.prepared.costs, rule.actions[0])
 
 
-def _patching_pays(transitions: Transitions, rule: Rule, forward: bool) -> bool:
+def _has_quicker_steps(transitions: Transitions, rule: Rule, forward: bool, steps: int) -> bool:
+    """Than along a patched chain, which has the links of every action, and must first be made."""
+    # Going forward, picked rows have one thread.
+    others = [(1 + forward) * picking_work(transitions)] if rules.is_chosen(rule) else []
+    if transitions.afterstates:
+        others.append(backup_work(transitions.backups))
+    if not others:
+        return False
+    most = min(others) - len(transitions.successors) // steps
+    # The first test often spares making the pattern.
+    links = len(transitions.departures[1])
+    return most < links or most < work_of(transitions.pattern(forward).layout)
+
+
+def _patching_pays(transitions: Transitions, rule: Rule, forward: bool, steps: int) -> bool:
+    if _has_quicker_steps(transitions, rule, forward, steps):
+        return False
     is_large = transitions.n_states >= MOVED_STATES
     is_quick = is_large and transitions.n_actions <= TOGETHER and transitions.moves is not None
     most = MOVED_SHARES["forward" if forward else "backward"] if is_quick else PATCHED_SHARE
@@ -115,17 +134,21 @@ def _with_detours(mdp: MDP, rule: Rule, transitions: Transitions, steady: Chain)
 def _thin(mdp: MDP, rule: Rule, begin: int, end: int, forward: bool) -> list[Chain]:
     """The chains for a rule that is steady from `begin` until `end`, if it is deterministic."""
     transitions = mdp.prepared.dynamics[0].transitions
-    if not thinning_pays(transitions, mdp.prepared.entries_per_policy, end - begin, forward):
+    can_compare = rules.is_chosen(rule) and varies_by_bytes(rule, transitions.size)
+    has_detours = can_compare and end - begin < mdp.horizon
+    # Detours cannot be taken in two stages.
+    after = None if has_detours else transitions.afterstates
+    thinned = after.choices if after else transitions
+    entries = mdp.n_states if after else mdp.prepared.entries_per_policy
+    if not thinning_pays(thinned, entries, end - begin, forward):
         return []
     moment = rules.at_step(rule, begin, mdp.n_actions, transitions.size)
     actions = rules.certain_actions(moment, mdp.n_states, 1, mdp.n_actions)
     if actions is None:
         return []
-    steady = Chain(begin, end, begin, thin_chain(transitions, actions[0], forward))
-    can_compare = rules.is_chosen(rule) and varies_by_bytes(rule, transitions.size)
-    if can_compare and end - begin < mdp.horizon:
-        return _with_detours(mdp, rule, transitions, steady)
-    return [steady]
+    thin = thin_chain(thinned, actions[0], forward)
+    steady = Chain(begin, end, begin, after.around(thin, forward) if after else thin)
+    return _with_detours(mdp, rule, transitions, steady) if has_detours else [steady]
 
 
 def doubling_pays(mdp: MDP, rule: Rule, steps: int, forward: bool) -> bool:
@@ -186,12 +209,12 @@ def chains_of(
     # Patches keep one vector of costs up to date.
     may_patch = end - begin < steps and (forward or not mdp.payoff_varies)
     may_patch = may_patch and varies_by_bytes(rule, transitions.size)
-    if may_patch and _patching_pays(transitions, rule, forward):
+    if may_patch and _patching_pays(transitions, rule, forward, steps):
         patched = _patched(mdp, rule, transitions, forward, first)
         can_rest = is_long and end - begin >= max(fewest, _RESTING_FACTOR * by_work)
         return _with_a_rest(patched, begin, end, forward) if can_rest else [patched]
     if is_long and end - begin >= fewest:
-        return [Chain(begin, end, begin, full_chain(transitions, rule, begin, forward))]
+        return [Chain(begin, end, begin, steady_chain(transitions, rule, begin, forward))]
     return []
 
 

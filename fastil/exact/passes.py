@@ -19,12 +19,13 @@ from fastil.kernels.pushes import Pushes
 from fastil.kernels.rule import Rule
 from fastil.kernels.series import Series
 from fastil.kernels.stacks import Stack
+from fastil.kernels.staging import Staged, with_room
 from fastil.kernels.sweeps import chain_sweep
 from fastil.kernels.transitions import Transitions
 from fastil.model import rules
 from fastil.model.mdp import MDP
 
-Swept = Form | Pushes | Picks | Stack | Dense
+Swept = Form | Pushes | Picks | Stack | Staged | Dense
 
 # A block of steps should stay in cache between being written and being summed.
 BLOCK_ITEMS = 1 << 19
@@ -36,8 +37,8 @@ def block_steps(size: int) -> int:
 
 
 def reach_of(transitions: Transitions | Series, matrix: Swept) -> int:
-    """In slices. Pushes go by whole buckets, and so cannot be tiled."""
-    return transitions.slices if type(matrix) is Pushes else transitions.slice_reach
+    """In slices. Pushes go by whole buckets, and an afterstate may be anywhere."""
+    return transitions.slices if type(matrix) in (Pushes, Staged) else transitions.slice_reach
 
 
 class Pass:
@@ -76,13 +77,15 @@ class Pass:
         """A step takes `turns` turns. It `is_local` if a state touches only those it can reach."""
         prepared = self.mdp.prepared
         transitions = prepared.dynamics_at(begin).transitions
+        if type(matrix) is Staged:
+            matrix, turns = with_room(matrix), 2
         if isinstance(matrix, Picks):
             items, work = 1 if self._is_forward else transitions.slices, picking_work(transitions)
         else:
-            items, work = transitions.slices, backup_work(matrix) // turns
+            items, work = transitions.slices, (backup_work(matrix) + extra_work) // turns
         arguments = matrix, self._vectors, self._parity, *others
         reach = reach_of(prepared.series or transitions, matrix) if is_local else items
-        driver.run(kernel, arguments, items, work + extra_work, turns * steps, reach)
+        driver.run(kernel, arguments, items, work, turns * steps, reach)
         self._parity = (self._parity + steps) & 1
 
     def _should_pick(self, transitions: Transitions, rule: Rule) -> bool:

@@ -16,6 +16,7 @@ from fastil.kernels.flows import flow_sweep
 from fastil.kernels.forms import backup_work
 from fastil.kernels.picking import picked_walk
 from fastil.kernels.rule import Rule, mixing_work
+from fastil.kernels.staging import Staged, with_room
 from fastil.model.mdp import MDP
 
 
@@ -108,7 +109,10 @@ class Walk(Pass):
             work += mixing_work(rule, moving.n_actions * moving.size)
             if self._parts.shape[1] != parts + 2 * MARGIN:
                 self._parts = zeros(2, parts + 2 * MARGIN)
+            matrix, turns = (with_room(matrix), 2) if type(matrix) is Staged else (matrix, 1)
             vectors = self._parts, self._vectors, self._parity
             arguments = matrix, ways, *vectors, rule, begin, end - begin, *outputs
             kernel, reach = flow_sweep(type(matrix), type(ways)), reach_of(moving, matrix)
-            driver.run(kernel, arguments, moving.slices, work, end - begin + 1, reach)
+            driver.run(
+                kernel, arguments, moving.slices, work // turns, turns * (end - begin + 1), reach
+            )

@@ -46,8 +46,8 @@ from fastil.kernels.rule import (
     moment_like,
     moment_of,
 )
-from fastil.kernels.schedule import next_task
 from fastil.kernels.stacks import Stack, form_at
+from fastil.kernels.staging import Inputs, Staged, inputs_of, next_step
 from fastil.kernels.sweeps import start_listing, turn_buffers
 from fastil.kernels.uses import Use, apply_use
 
@@ -56,9 +56,9 @@ Terms = tuple[Floats, int, Floats, int, float]
 
 
 @helper
-def terms_of(vectors: Floats, source: int, costs: Floats, step: int, discount: float) -> Terms:
+def terms_of(inputs: Inputs, costs: Floats, step: int, discount: float) -> Terms:
     priced = min(step, len(costs) - 1) * costs.shape[1] * costs.shape[2]
-    return vectors, source, costs, priced, discount
+    return inputs[0], inputs[1], costs, priced, discount
 
 
 @helper
@@ -108,7 +108,7 @@ mean_quality = helper_by_type(
 def policy_backup(
     plan: Integers,
     worker: int,
-    matrix: Form | Stack,
+    matrix: Form | Stack | Staged,
     vectors: Floats2,
     parity: int,
     costs: Floats3,
@@ -121,14 +121,14 @@ def policy_backup(
     """V ← Σ_a π(a) Q(a), from `last_step` down. `history` fills from its end."""
     size = costs.shape[2]
     while True:
-        turn, low, high = next_task(plan, worker)
+        turn, low, high = next_step(matrix, plan, worker, vectors, parity)
         if turn < 0:
             return
         source, target = turn_buffers(vectors, parity + turn)
         layout = form_at(matrix, last_step - turn)
         zeros = zeros_for(layout)
         moment = moment_like(zeros, moment_of(rule, last_step - turn, size))
-        terms = terms_of(vectors, source, costs, last_step - turn, discount)
+        terms = terms_of(inputs_of(matrix, vectors, source), costs, last_step - turn, discount)
         listing = start_listing(vectors, source, low, high, history, sign, turn)
         for state in range(low * WIDTH, high * WIDTH, width_of(zeros)):
             store(vectors, target + state, mean_quality(layout, terms, rule, moment, state))
@@ -150,7 +150,7 @@ def _fill_slab(layout: Form, terms: Terms, piece: int, n_actions: int, slab: Flo
 def quality_backup(
     plan: Integers,
     worker: int,
-    matrix: Form | Stack,
+    matrix: Form | Stack | Staged,
     vectors: Floats2,
     parity: int,
     costs: Floats3,
@@ -165,14 +165,14 @@ def quality_backup(
     _, n_actions, size = costs.shape
     room = np.empty(2 * n_actions * WIDTH)
     while True:
-        turn, low, high = next_task(plan, worker)
+        turn, low, high = next_step(matrix, plan, worker, vectors, parity)
         if turn < 0:
             return
         step, slab = last_step - turn, borrow(room)
         source, target = turn_buffers(vectors, parity + turn)
         layout = form_at(matrix, last_step - turn)
         moment = moment_of(rule, step, size)
-        terms = terms_of(vectors, source, costs, step, discount)
+        terms = terms_of(inputs_of(matrix, vectors, source), costs, step, discount)
         for piece in range(low, high):
             _fill_slab(layout, terms, piece, n_actions, slab)
             state, value = piece * WIDTH, spread(0.0)
@@ -189,7 +189,7 @@ def quality_backup(
 def soft_backup(
     plan: Integers,
     worker: int,
-    matrix: Form | Stack,
+    matrix: Form | Stack | Staged,
     vectors: Floats2,
     parity: int,
     costs: Floats3,
@@ -204,13 +204,13 @@ def soft_backup(
     _, n_actions, size = costs.shape
     room = np.empty(n_actions * WIDTH)
     while True:
-        turn, low, high = next_task(plan, worker)
+        turn, low, high = next_step(matrix, plan, worker, vectors, parity)
         if turn < 0:
             return
         step, slab = last_step - turn, borrow(room)
         source, target = turn_buffers(vectors, parity + turn)
         layout = form_at(matrix, last_step - turn)
-        terms = terms_of(vectors, source, costs, step, discount)
+        terms = terms_of(inputs_of(matrix, vectors, source), costs, step, discount)
         listing = start_listing(vectors, source, low, high, history, sign, turn)
         for piece in range(low, high):
             _fill_slab(layout, terms, piece, n_actions, slab)
@@ -234,7 +234,7 @@ def soft_backup(
 def best_backup(
     plan: Integers,
     worker: int,
-    matrix: Form | Stack,
+    matrix: Form | Stack | Staged,
     vectors: Floats2,
     parity: int,
     costs: Floats3,
@@ -247,12 +247,12 @@ def best_backup(
     """V ← min_a Q(a), with the lowest action that ties. A forbidden action costs infinity."""
     _, n_actions, size = costs.shape
     while True:
-        turn, low, high = next_task(plan, worker)
+        turn, low, high = next_step(matrix, plan, worker, vectors, parity)
         if turn < 0:
             return
         source, target = turn_buffers(vectors, parity + turn)
         layout = form_at(matrix, last_step - turn)
-        terms = terms_of(vectors, source, costs, last_step - turn, discount)
+        terms = terms_of(inputs_of(matrix, vectors, source), costs, last_step - turn, discount)
         chosen = (last_step - turn) * actions.shape[1]
         zeros = zeros_for(layout)
         listing = start_listing(vectors, source, low, high, history, sign, turn)

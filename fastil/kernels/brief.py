@@ -43,7 +43,7 @@ def brief_value(
             value = inner_product(start, vectors[turn & 1, MARGIN:-MARGIN])
             continue
         moment = moment_like(zeros, moment_of(rule, step, size))
-        terms = terms_of(vectors, source, costs, step, discount)
+        terms = terms_of((vectors, source), costs, step, discount)
         for state in range(0, size, width_of(zeros)):
             store(room, target + state, mean_quality(layout, terms, rule, moment, state))
     return sign * value + 0.0

@@ -20,7 +20,7 @@ from fastil.kernels.buffers import (
     padded,
 )
 from fastil.kernels.bundles import TOGETHER
-from fastil.kernels.compiler import helper_by_type, kernel_by_type
+from fastil.kernels.compiler import ZERO, helper_by_type, kernel_by_type
 from fastil.kernels.layout import Layout, product, work_of
 from fastil.kernels.moves import GATHERED, Moves, four_chances
 from fastil.kernels.primitives import (
@@ -36,8 +36,8 @@ from fastil.kernels.primitives import (
 )
 from fastil.kernels.pushes import Pushes, list_pushes, push_buckets, push_work
 from fastil.kernels.rule import Moment, Rule, chance, first_choice, four_shares, moment_of
-from fastil.kernels.schedule import next_task
 from fastil.kernels.stacks import Stack, form_at
+from fastil.kernels.staging import Staged, inputs_of, next_step
 from fastil.kernels.sweeps import Matrix, note, turn_buffers
 
 # Splitting by move pays from this many entries for each move and four actions.
@@ -53,7 +53,7 @@ class Actions(NamedTuple):
 
 class Flows(NamedTuple):
     ways: Actions | Moves
-    matrix: Matrix | Stack
+    matrix: Matrix | Stack | Staged
     parts: int  # How many there are, over all states.
     work: int
 
@@ -173,7 +173,7 @@ _arrived = helper_by_type({Layout: _pulled, Pushes: _pushed})
 def flow_sweep(
     plan: Integers,
     worker: int,
-    matrices: Matrix | Stack,
+    matrices: Matrix | Stack | Staged,
     ways: Actions | Moves,
     parts: Floats2,
     vectors: Floats2,
@@ -193,18 +193,19 @@ def flow_sweep(
     size, held = vectors.shape[1] - 2 * MARGIN, turn_buffers(vectors, parity)[0] + MARGIN
     is_noted = len(total) + len(history) > 0
     while True:
-        turn, low, high = next_task(plan, worker)
+        turn, low, high = next_step(matrices, plan, worker, parts, ZERO)
         if turn < 0:
             return
         source, target = turn_buffers(parts, turn)
+        leaving, source = inputs_of(matrices, parts, source)
         moment = moment_of(rule, first_step + turn, size)
         matrix = form_at(matrices, first_step + max(0, turn - 1))
         if turn:
-            low, high = _collect(matrix, low, high, parts, source, vectors, held)
+            low, high = _collect(matrix, low, high, leaving, source, vectors, held)
         for group in range(low, high):
             state = group * WIDTH
             if turn:
-                mass = _arrived(matrix, group, parts, source, vectors, held + state)
+                mass = _arrived(matrix, group, leaving, source, vectors, held + state)
             else:
                 mass = load(vectors, held + state)
             if is_noted or turn == steps:

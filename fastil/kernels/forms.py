@@ -10,16 +10,19 @@ from fastil.kernels.primitives import Lanes, index_at, narrow_zeros, spread
 from fastil.kernels.pushes import Pushes, push_work
 from fastil.kernels.shortlists import Shortlist, named
 from fastil.kernels.stacks import Stack
+from fastil.kernels.staging import Staged, staged_work
 
 Form = Layout | Bundle | Moves | Shortlist
 
 
-def backup_work(form: Form | Pushes | Stack | Dense) -> int:
+def backup_work(form: Form | Pushes | Stack | Staged | Dense) -> int:
     """As `work_of`, for a product with every action."""
     if isinstance(form, Layout):
         return work_of(form)
     if isinstance(form, Stack | Dense):
         return form.work
+    if isinstance(form, Staged):
+        return staged_work(form)
     if isinstance(form, Pushes):
         return push_work(form)
     if isinstance(form, Bundle):

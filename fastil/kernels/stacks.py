@@ -6,6 +6,7 @@ from fastil.kernels.buffers import Positions
 from fastil.kernels.compiler import helper_by_type
 from fastil.kernels.layout import Layout
 from fastil.kernels.primitives import index_at
+from fastil.kernels.staging import Staged
 
 
 class Stack(NamedTuple):
@@ -19,5 +20,7 @@ def _layout_at(stack: Stack, step: int) -> Layout:
     return Layout(bounds[3 * index_at(stack.firsts, step) :], slots, columns, weights, stencil_ends)
 
 
-# What serves at a step: a stack's layout for it, or any other matrix as it is.
-form_at = helper_by_type({Stack: _layout_at}, otherwise=lambda matrix, _: matrix)
+# What serves at a step: a stack's layout for it, a second stage, or any other matrix as it is.
+form_at = helper_by_type(
+    {Stack: _layout_at, Staged: lambda staged, _: staged.second}, otherwise=lambda matrix, _: matrix
+)

@@ -25,15 +25,16 @@ from fastil.kernels.recording import (
     record_like,
     start_recording,
 )
-from fastil.kernels.schedule import next_task
+from fastil.kernels.stacks import form_at
+from fastil.kernels.staging import Inputs, Staged, inputs_of, next_step
 from fastil.kernels.stencils import stencil_of, stencil_product
 from fastil.kernels.totals import split_total
 
 Matrix = Layout | Pushes
 # A total, the actions that split it, a history, whether that is filled backward, and its sign.
 Outputs = tuple[Floats, Bytes, Floats, bool | np.bool_, float]
-# The two buffers, where a step reads and writes them, its offset and its scale.
-Operands = tuple[Floats, int, int, Floats, float]
+# The two buffers, where a step reads and writes them, its offset, its scale and its inputs.
+Operands = tuple[Floats, int, int, Floats, float, Inputs]
 
 
 @helper
@@ -75,7 +76,7 @@ def start_listing(
 @helper
 def _write(result: Lanes, operands: Operands, recording: Recording, state: int) -> None:
     """Finish a slice of offset + scale · M x, and go on recording x."""
-    vectors, _, target, offset, scale = operands
+    vectors, _, target, offset, scale, _ = operands
     if len(offset):
         result = multiply_add(scale, result, load(offset, state))
     store(vectors, target + state, result)
@@ -86,10 +87,10 @@ def _write(result: Lanes, operands: Operands, recording: Recording, state: int) 
 def _multiply_stencil(
     layout: Layout, low: int, high: int, operands: Operands, recording: Recording
 ) -> None:
-    vectors, source, _, _, _ = operands
-    runs, place, starts = stencil_of(layout, low, source)
+    inputs, base = operands[5]
+    runs, place, starts = stencil_of(layout, low, base)
     for state in range(low * WIDTH, high * WIDTH, WIDTH):
-        result = stencil_product(layout.weights, place, runs, starts, vectors, state)
+        result = stencil_product(layout.weights, place, runs, starts, inputs, state)
         _write(result, operands, recording, state)
         place += runs * WIDTH
 
@@ -97,7 +98,7 @@ def _multiply_stencil(
 def _multiply_groups(
     layout: Layout, low: int, high: int, operands: Operands, outputs: Outputs, row: int
 ) -> None:
-    vectors, source, _, _, _ = operands
+    vectors, source, _, _, _, (inputs, base) = operands
     _, _, history, _, sign = outputs
     recording = start_recording(history, row, sign, 0.0, vectors, source + MARGIN, low, high)
     group, has_stencils = low, len(layout.stencil_ends) > 0
@@ -112,7 +113,7 @@ def _multiply_groups(
         else:
             end = group + 1 if has_stencils else high
             for plain in range(group, end):
-                _write(product(layout, plain, vectors, source), operands, recording, plain * WIDTH)
+                _write(product(layout, plain, inputs, base), operands, recording, plain * WIDTH)
         group = end
     _add_up(vectors, source + MARGIN, low, high, outputs, row)
 
@@ -121,7 +122,7 @@ def _multiply_buckets(
     pushes: Pushes, low: int, high: int, operands: Operands, outputs: Outputs, row: int
 ) -> None:
     """Only distributions are pushed, and they have no offset or scale."""
-    vectors, source, target, _, _ = operands
+    vectors, source, target, _, _, _ = operands
     low, high = push_buckets(pushes, low, high, vectors, source, vectors, target)
     note(vectors, source + MARGIN, low, high, outputs, row)
 
@@ -134,7 +135,7 @@ def chain_step(
     step: int,
     low: int,
     high: int,
-    layout: Matrix,
+    layout: Matrix | Staged,
     vectors: Floats,
     parity: int,
     offset: Floats,
@@ -147,14 +148,15 @@ def chain_step(
         offset = offset[len(offset) - (step + 1) * size :]
     _, _, history, backward, _ = outputs
     row = len(history) - 1 - step if backward else step
-    _multiply(layout, low, high, (vectors, source, target, offset, scale), outputs, row)
+    operands = vectors, source, target, offset, scale, inputs_of(layout, vectors, source)
+    _multiply(form_at(layout, step), low, high, operands, outputs, row)
 
 
 @kernel_by_type
 def chain_sweep(
     plan: Integers,
     worker: int,
-    layout: Matrix,
+    layout: Matrix | Staged,
     vectors: Floats2,
     parity: int,
     offset: Floats,
@@ -171,7 +173,7 @@ def chain_sweep(
     may hold a vector for each step, and is then read from its end too.
     """
     while True:
-        step, low, high = next_task(plan, worker)
+        step, low, high = next_step(layout, plan, worker, vectors, parity)
         if step < 0:
             return
         outputs = total, splitting, history, backward, sign

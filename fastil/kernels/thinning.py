@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastil.kernels.arrange import arrange
-from fastil.kernels.layout import work_of
+from fastil.kernels.collapsing import chain_work
 from fastil.kernels.pushes import LISTING_WORK, list_pushes
 from fastil.kernels.sweeps import Matrix
 from fastil.kernels.transitions import Transitions
@@ -35,7 +35,7 @@ def thinning_pays(transitions: Transitions, entries: int, steps: int, forward: b
     if len(transitions.successors) < 4_000:
         return False
     work, cost = thin_costs(transitions, entries, forward)
-    return (work_of(transitions.pattern(forward=False).layout) - work) * steps > cost
+    return (chain_work(transitions) - work) * steps > cost
 
 
 def thin_chain(transitions: Transitions, actions: NDArray[Any], forward: bool) -> Matrix:

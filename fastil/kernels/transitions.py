@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastil.kernels import neighbourhoods
+from fastil.kernels.afterstates import find_afterstates
 from fastil.kernels.arrange import Rows, arrange, arrange_pattern, indices_of
 from fastil.kernels.buffers import NO_ROW, WIDTH, Floats, Indices, Integers, Positions, padded
 from fastil.kernels.bundles import Bundle, bundle_actions, whole_fours
@@ -15,12 +16,13 @@ from fastil.kernels.compiler import kernel
 from fastil.kernels.dense import whole_rows, whole_rows_pay
 from fastil.kernels.factoring import find_moves, is_worth_factoring
 from fastil.kernels.flows import Flows, flows_by_action, flows_by_move, splitting_pays
-from fastil.kernels.layout import Layout
+from fastil.kernels.layout import Layout, work_of
 from fastil.kernels.moves import Moves
 from fastil.kernels.neighbourhoods import Graph
 from fastil.kernels.primitives import index_at, put
 from fastil.kernels.sampling import running_sums
 from fastil.kernels.selecting import select_matrix
+from fastil.kernels.staging import Staged
 from fastil.kernels.transposing import transpose
 from fastil.support.lazy import lazy
 
@@ -65,6 +67,32 @@ class Pattern:
     def places(self) -> Positions:
         """Each entry's place."""
         return self.link_places.take(self._links)
+
+
+class Afterstates:
+    """A matrix in two parts: the `choices` of an afterstate, as a model, and their outcomes."""
+
+    def __init__(self, choices: Any, outcomes: Any) -> None:
+        self.choices = Transitions(choices, choices.shape[1])
+        # A stage must be a layout.
+        self.choices.__dict__.update(afterstates=None, is_dispersed=False)
+        self._outcomes = Rows(*indices_of(outcomes), outcomes.data)
+
+    @lazy
+    def _backward(self) -> Layout:
+        return arrange(self._outcomes, self.choices.size)
+
+    @lazy
+    def _forward(self) -> Layout:
+        return arrange(transpose(self._outcomes, self.choices.n_states), self.choices.size)
+
+    def outcomes(self, forward: bool) -> Layout:
+        return self._forward if forward else self._backward
+
+    def around(self, choosing: Any, forward: bool) -> Staged:
+        """A whole step, from some `Layout` of the choices."""
+        outcomes = self.outcomes(forward)
+        return Staged(choosing, outcomes) if forward else Staged(outcomes, choosing)
 
 
 class Transitions:
@@ -148,7 +176,7 @@ class Transitions:
 
     @lazy
     def whole_rows(self) -> Floats | None:
-        if not whole_rows_pay(self.rows, self.n_states, self.n_actions):
+        if not whole_rows_pay(self.rows, self.n_states, self.n_actions) or self.afterstates:
             return None
         return whole_rows(self.rows, self.n_states, self.n_actions)
 
@@ -159,10 +187,24 @@ class Transitions:
         return find_moves(self.rows, self.departures, self.n_actions)
 
     @lazy
-    def backups(self) -> Layout | Bundle | Moves:
+    def afterstates(self) -> Afterstates | None:
+        found = find_afterstates(self.matrix)
+        return found and Afterstates(*found)
+
+    @lazy
+    def by_action(self) -> Layout:
+        return arrange(self.rows._replace(ways=self.n_actions), self.size)
+
+    @lazy
+    def direct_backups(self) -> Layout | Bundle | Moves:
+        return self.moves or self.bundle or self.by_action
+
+    @lazy
+    def backups(self) -> Layout | Bundle | Moves | Staged:
         """Takes values over states to values over state-action pairs."""
-        form = self.moves or self.bundle
-        return form or arrange(self.rows._replace(ways=self.n_actions), self.size)
+        if after := self.afterstates:
+            return after.around(after.choices.by_action, forward=False)
+        return self.direct_backups
 
     @lazy
     def first_rows(self) -> Indices:
@@ -181,6 +223,10 @@ class Transitions:
 
     @lazy
     def flows(self) -> Flows:
+        if after := self.afterstates:
+            chosen = after.choices.action_flows
+            staged = after.around(chosen.matrix, forward=True)
+            return chosen._replace(matrix=staged, work=chosen.work + work_of(staged.second))
         if self.moves and splitting_pays(self.moves):
             return flows_by_move(self.moves, self.n_states, self.is_dispersed)
         return self.action_flows

@@ -111,11 +111,25 @@ def _moves(rng, spec):
     return outcomes[..., :-1], outcomes[..., -1]
 
 
+def _afterstates(rng, spec, allowed):
+    """One step's transitions and stop, with each pair taking one of no more rows than states."""
+    count = rng.choice([spec.n_states, 1 + spec.n_states // 3])
+    support = _successors(rng, rng.choice(["banded", "ragged", "all"]), (1, spec.n_states, 1))
+    stop = rng.choice([0, 0, 0, 0.125, 1] if spec.stop else [0.0], count)
+    rows = _distributions(rng, support[0, :count, 0], spec.eighths) * (1 - stop)[:, None]
+    ordered = np.add.outer(np.arange(spec.n_states), np.arange(spec.n_actions)) % count
+    chosen = ordered if rng.random() < 0.5 else rng.integers(count, size=allowed.shape)
+    return rows[chosen] * allowed[..., None], stop[chosen] * allowed
+
+
 def _dynamics(rng, spec, allowed):
     """Transitions and stop, whose first axis has length 1 unless they vary."""
     steps = spec.horizon if "transitions" in spec.per_step else 1
     if spec.successors == "moves":
         return map(np.array, zip(*(_moves(rng, spec) for _ in range(steps)), strict=True))
+    if spec.successors == "afterstates":
+        drawn = [_afterstates(rng, spec, allowed) for _ in range(steps)]
+        return map(np.array, zip(*drawn, strict=True))
     support = _successors(rng, spec.successors, (steps, *allowed.shape))
     stop_shape = (spec.horizon if "stop" in spec.per_step else 1, *allowed.shape)
     stop = rng.choice([0, 0, 0, 0.125, 0.5, 1] if spec.stop else [0.0], stop_shape) * allowed

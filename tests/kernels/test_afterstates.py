@@ -1,0 +1,130 @@
+"""A model whose pairs share their rows is taken in two stages, and gives the twin's answers."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import fastil as il
+from fastil.exact import chains, passes
+from fastil.kernels import afterstates, series
+from fastil.kernels.afterstates import find_afterstates
+from fastil.kernels.staging import Staged
+from tests.kernels.test_paths import (
+    KINDS,
+    NEVER,
+    answers,
+    answers_from_action_values,
+    check_every_schedule,
+)
+from tests.oracles import dense
+from tests.oracles.cases import assert_close, random_case
+
+
+@pytest.fixture
+def small_models_count(monkeypatch):
+    monkeypatch.setattr(afterstates, "FEWEST_ENTRIES", 0)
+    monkeypatch.setattr(afterstates, "STAGED_GAIN", 0)
+    monkeypatch.setattr(series, "STRETCH_ITEMS", 0)
+    monkeypatch.setattr(passes, "picking_pays", lambda *_: False)
+
+
+def some_case(seed):
+    return random_case(
+        seed,
+        n_states=(15, 16, 17, 49, 100),
+        n_actions=(2, 3, 9),
+        horizon=(1, 2, 9, 11),
+        successors="afterstates",
+        payoff_by="action",
+        per_step=[(), (), (), ("payoff",), ("transitions", "stop")],
+    )
+
+
+@pytest.mark.parametrize("route", ["backups", "chain", "thin chain"])
+@pytest.mark.parametrize("seed", range(len(KINDS)))
+def test_every_schedule_gives_the_twins_answer_and_the_same_bits(
+    seed, route, small_models_count, monkeypatch
+):
+    monkeypatch.setattr(chains, "CHAIN_STEPS", 1 if "chain" in route else NEVER)
+    monkeypatch.setattr(chains, "CHAIN_WORK", 0)
+    monkeypatch.setattr(chains, "thinning_pays", lambda *_: route == "thin chain")
+    for transitions, _ in some_case(seed).mdp.prepared.dynamics:
+        assert isinstance(transitions.backups, Staged)
+        assert isinstance(transitions.flows.matrix, Staged)
+    check_every_schedule(monkeypatch, seed, answers, some_case)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_same_for_each_use_of_action_values(seed, small_models_count, monkeypatch):
+    check_every_schedule(monkeypatch, seed, answers_from_action_values, some_case)
+
+
+def savings(levels, shocks):
+    """The action is the next level of savings, and the shock follows a chain of its own."""
+    rng = np.random.default_rng(0)
+    chances = rng.dirichlet(np.ones(shocks), shocks)
+    transitions = np.einsum("l,zy,ab->lzaby", np.ones(levels), chances, np.eye(levels))
+    return transitions.reshape(levels * shocks, levels, -1)
+
+
+def matrix_of(transitions):
+    return sparse.csr_array(transitions.reshape(-1, len(transitions)))
+
+
+def test_the_two_parts_multiply_to_the_matrix_exactly():
+    transitions = savings(50, 6)
+    transitions = np.concatenate([transitions, 0 * transitions[:, :3], transitions[::-1]], axis=1)
+    choices, outcomes = find_afterstates(matrix := matrix_of(transitions))
+    assert (choices @ outcomes != matrix).nnz == 0
+    assert outcomes.nnz == 50 * 6 * 6
+
+
+@pytest.mark.parametrize("part", ["data", "indices"])
+def test_a_row_that_differs_too_little_to_move_its_mean_is_told_apart(part):
+    rows = np.zeros((400, 400))
+    rows[:, 0], rows[:, 100:150] = 1e-40, 0.02
+    matrix = matrix_of(np.repeat(rows[:, None], 10, axis=1))
+    getattr(matrix, part)[matrix.indptr[1234]] += 1e-55 if part == "data" else 1
+    choices, outcomes = find_afterstates(matrix)
+    assert (choices @ outcomes != matrix).nnz == 0
+    assert outcomes.nnz == 2 * 51
+
+
+@pytest.mark.parametrize("tail", [1e-40, 1e-3])
+def test_more_distinct_rows_than_states_are_left_as_they_are(tail):
+    transitions = np.full((300, 4, 300), 1 / 300)
+    transitions[..., 0] = tail * np.random.default_rng(0).random((300, 4))
+    assert find_afterstates(matrix_of(transitions)) is None
+
+
+@pytest.mark.parametrize("discount", [1, 0.5])
+def test_a_savings_model_with_no_route_forced(discount):
+    transitions, rng, horizon = savings(55, 7), np.random.default_rng(1), 120
+    shape = n_states, n_actions = transitions.shape[:2]
+    cost, start = rng.random(shape), rng.dirichlet(np.ones(n_states))
+    mdp = il.MDP(transitions, cost=cost, start=start, horizon=horizon, discount=discount)
+    twin = dense.Model(
+        np.broadcast_to(transitions, (horizon, *transitions.shape)),
+        np.zeros((horizon, *shape)),
+        np.broadcast_to(cost, (horizon, *shape)),
+        np.ones(shape, bool),
+        start,
+        np.zeros(n_states),
+        discount,
+        1,
+    )
+    solution, table = il.solve(mdp), rng.dirichlet(np.ones(n_actions), n_states)
+    assert isinstance(mdp.prepared.dynamics[0].transitions.backups, Staged)
+    assert_close(solution.values, dense.solve(twin)[1])
+    for policy in solution.policy, solution.policy.at(0), il.Policy.from_probabilities(table):
+        listed = policy.probabilities(mdp)
+        for name in "state_values", "state_distributions":
+            assert_close(getattr(il, name)(mdp, policy), getattr(dense, name)(twin, listed))
+
+
+def test_actions_that_change_in_few_states_do_not_take_the_links_of_every_action(monkeypatch):
+    monkeypatch.setattr(afterstates, "FEWEST_ENTRIES", NEVER)
+    mdp = il.MDP(savings(60, 3), cost=np.ones(180), start=0, horizon=40)
+    actions = np.tril(np.ones((40, 180), int))
+    for forward in True, False:
+        assert not chains.chains_of(mdp, il.Policy.from_actions(actions).rule, forward)
