@@ -113,6 +113,5 @@ class Walk(Pass):
             vectors = self._parts, self._vectors, self._parity
             arguments = matrix, ways, *vectors, rule, begin, end - begin, *outputs
             kernel, reach = flow_sweep(type(matrix), type(ways)), reach_of(moving, matrix)
-            driver.run(
-                kernel, arguments, moving.slices, work // turns, turns * (end - begin + 1), reach
-            )
+            every_turn = turns * (end - begin + 1)
+            driver.run(kernel, arguments, moving.slices, work // turns, every_turn, reach)

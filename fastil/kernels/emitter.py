@@ -96,6 +96,14 @@ class Emitter(NamedTuple):
             result = self.builder.insert_element(result, item, INT32(lane))
         return result
 
+    def prefetch(self, array: Value, index: Value, offset: int = 0) -> None:
+        builder, byte = self.builder, ir.IntType(8).as_pointer()
+        place = builder.add(self.cast(index, types.int64), INT64(offset))
+        pointer = builder.bitcast(builder.gep(self.field(array, "data"), [place]), byte)
+        kind = ir.FunctionType(ir.VoidType(), [byte, INT32, INT32, INT32])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)
+        builder.call(function, [pointer, INT32(0), INT32(3), INT32(1)])
+
     def opaque(self, number: Any) -> Any:
         """The same integer, through an empty instruction that the optimiser cannot see into."""
         return self.builder.asm(ir.FunctionType(INT64, [INT64]), "", "=r,0", [number], False)

@@ -84,12 +84,13 @@ def put(emit: Emitter, array: Value, index: Value, value: Value) -> None:
 @primitive(types.none)
 def prefetch(emit: Emitter, array: Value, index: Value) -> None:
     """Start fetching an item into cache. An index beyond the array is harmless."""
-    builder, byte = emit.builder, ir.IntType(8).as_pointer()
-    item = builder.gep(emit.field(array, "data"), [emit.cast(index, types.int64)])
-    pointer = builder.bitcast(item, byte)
-    kind = ir.FunctionType(ir.VoidType(), [byte, INT32, INT32, INT32])
-    function = builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)
-    builder.call(function, [pointer, INT32(0), INT32(3), INT32(1)])
+    emit.prefetch(array, index)
+
+
+@primitive(types.none)
+def prefetch_lanes(emit: Emitter, like: Value, array: Value, index: Value) -> None:
+    for offset in range(0, emit.width, CACHE_LINE // 8):
+        emit.prefetch(array, index, offset)
 
 
 @primitive(LANES)

@@ -36,7 +36,7 @@ from fastil.kernels.primitives import (
     store,
 )
 from fastil.kernels.schedule import next_task
-from fastil.kernels.streams import stream, stream_like
+from fastil.kernels.streams import stream_table
 
 # Values this close to the best, relative to its size, tie with it.
 TIE = 1e-12
@@ -100,7 +100,7 @@ def chance(rule: Rule, moment: Moment, choice: Lanes, action: int, state: int) -
     result = if_equal(choice, action, moment[4], 0.0)
     if moment[3] != 0.0:
         pair = moment[0] + action * tables.shape[2] + state
-        result = result + moment[3] * stream_like(choice, tables, pair)
+        result = result + moment[3] * stream_table(choice, tables, pair)
     member = ZERO + 1
     while member < len(actions):
         weight = number_at(weights, moment[1] + 1 + member)
@@ -115,7 +115,7 @@ def mean_cost(rule: Rule, moment: Moment, costs: Floats, table: int, state: int)
     _, n_actions, size = costs.shape
     choice, mean = first_choice(rule, moment, state), spread(0.0)
     for action in range(n_actions):
-        cost = stream(costs, (table * n_actions + action) * size + state)
+        cost = stream_table(mean, costs, (table * n_actions + action) * size + state)
         mean = multiply_add(chance(rule, moment, choice, action, state), cost, mean)
     return mean
 
@@ -129,7 +129,7 @@ def four_shares(rule: Rule, moment: Moment, first: int, n_actions: int, state: i
         pair = moment[0] + first * tables.shape[2] + state
         for offset in range(len(shares)):
             if first + offset < n_actions:
-                share = moment[3] * stream_like(zeros, tables, pair + offset * tables.shape[2])
+                share = moment[3] * stream_table(zeros, tables, pair + offset * tables.shape[2])
                 shares = replaced(shares, offset, share)
     while member < len(actions):
         weight = number_at(weights, moment[1] + 1 + member)

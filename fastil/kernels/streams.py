@@ -1,41 +1,44 @@
-"""Reading and writing long arrays slice by slice, users' unpadded ones among them."""
+"""Reading and writing long arrays slice by slice, users' unpadded ones among them.
+
+With several arrays on the go, the processor's own guesses at what to fetch come too late.
+"""
 
 from fastil.kernels.buffers import WIDTH, Floats
 from fastil.kernels.compiler import helper
 from fastil.kernels.primitives import (
     Lanes,
+    load,
     load_like,
     load_strided,
-    prefetch,
+    prefetch_lanes,
     spread,
     store,
     store_first,
-    width_of,
 )
 
 _AHEAD = 16 * WIDTH
-
-
-@helper
-def stream_like(like: Lanes, array: Floats, index: int) -> Lanes:
-    """`load_like`, from an array that is read in order and may not be in cache."""
-    # With several arrays on the go, the processor's own guesses come too late.
-    prefetch(array, index + _AHEAD)
-    if width_of(like) == WIDTH:
-        prefetch(array, index + _AHEAD + WIDTH // 2)
-    return load_like(like, array, index)
+# With more, what is sent for that far ahead in every row would crowd the cache.
+_FEW_ACTIONS = 16
 
 
 @helper
 def stream(array: Floats, index: int) -> Lanes:
-    return stream_like(spread(0.0), array, index)
+    """`load`, from an array that is read in order and may not be in cache."""
+    prefetch_lanes(spread(0.0), array, index + _AHEAD)
+    return load(array, index)
+
+
+@helper
+def stream_table(like: Lanes, tables: Floats, index: int) -> Lanes:
+    """The same, from tables whose actions are all read before the next states are."""
+    prefetch_lanes(like, tables, index + (_AHEAD if tables.shape[1] <= _FEW_ACTIONS else WIDTH))
+    return load_like(like, tables, index)
 
 
 @helper
 def store_ahead(array: Floats, index: int, lanes: Lanes) -> None:
     """`store`, to such an array."""
-    prefetch(array, index + _AHEAD)
-    prefetch(array, index + _AHEAD + WIDTH // 2)
+    prefetch_lanes(lanes, array, index + _AHEAD)
     store(array, index, lanes)
 
 

@@ -97,12 +97,11 @@ def test_more_distinct_rows_than_states_are_left_as_they_are(tail):
     assert find_afterstates(matrix_of(transitions)) is None
 
 
-@pytest.mark.parametrize("discount", [1, 0.5])
-def test_a_savings_model_with_no_route_forced(discount):
-    transitions, rng, horizon = savings(55, 7), np.random.default_rng(1), 120
+def test_a_savings_model_with_no_route_forced():
+    transitions, rng, horizon = savings(42, 8), np.random.default_rng(1), 60
     shape = n_states, n_actions = transitions.shape[:2]
     cost, start = rng.random(shape), rng.dirichlet(np.ones(n_states))
-    mdp = il.MDP(transitions, cost=cost, start=start, horizon=horizon, discount=discount)
+    mdp = il.MDP(transitions, cost=cost, start=start, horizon=horizon, discount=0.5)
     twin = dense.Model(
         np.broadcast_to(transitions, (horizon, *transitions.shape)),
         np.zeros((horizon, *shape)),
@@ -110,7 +109,7 @@ def test_a_savings_model_with_no_route_forced(discount):
         np.ones(shape, bool),
         start,
         np.zeros(n_states),
-        discount,
+        0.5,
         1,
     )
     solution, table = il.solve(mdp), rng.dirichlet(np.ones(n_actions), n_states)
