@@ -17,6 +17,7 @@ from fastil.kernels.buffers import MARGIN, NO_ROWS, Floats, pad, padded, zeros
 from fastil.kernels.collapsing import collapse
 from fastil.kernels.counts import Move, count_sweep
 from fastil.kernels.pages import paged
+from fastil.kernels.recollapsing import RollingChain
 from fastil.kernels.rule import Rule, table_at, tabulate
 from fastil.kernels.transitions import Transitions
 from fastil.model import inputs, rules
@@ -62,6 +63,17 @@ def _tables(rule: Rule, begin: int, end: int, shape: tuple[int, ...]) -> Floats:
     return tabulate(rule, begin, end - begin, *shape)
 
 
+def _move(
+    transitions: Transitions, chain: RollingChain | None, tables: Floats, amounts: Floats
+) -> Move:
+    if chain and len(tables) == 1:
+        weights = chain.weights_under(tables[0])
+    else:
+        links = len(transitions.arrivals[1])
+        weights = collapse(transitions, tables, transitions.arrival_places, links)
+    return Move(weights, np.einsum("...as,...as->...s", tables, amounts))
+
+
 def _count(
     mdp: MDP,
     first: Rule,
@@ -86,16 +98,16 @@ def _count(
     totals = zeros(2, MARGIN + prepared.dynamics[0].transitions.slices * width)
     mass[0, MARGIN::width] = mdp.start
     varies = mdp.payoff_varies or not all(map(rules.is_constant, (first, second)))
-    for transitions, begin, end in _blocks(mdp, varies):
+    blocks = list(_blocks(mdp, varies))
+    rolls = len(blocks) > 1 and not mdp.dynamics_vary
+    chains = [RollingChain(blocks[0][0]) if rolls else None for _ in range(2)]
+    for transitions, begin, end in blocks:
         starts, sources, _ = transitions.arrivals
         given = (_tables(rule, begin, end, shape) for rule in (first, second))
         *tables, amounts = moves(begin, end, *given)
         keeping, counting = (
-            Move(
-                collapse(transitions, table, transitions.arrival_places, len(sources)),
-                np.einsum("...as,...as->...s", table, amounts),
-            )
-            for table in tables
+            _move(transitions, chain, table, amounts)
+            for chain, table in zip(chains, tables, strict=True)
         )
         discount = mdp.discount if averaging else 1.0
         arguments = starts, sources, keeping, counting, begin, discount, width, mass, totals, visits

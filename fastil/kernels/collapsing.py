@@ -35,6 +35,9 @@ from fastil.kernels.schedule import next_task
 from fastil.kernels.staging import Staged
 from fastil.kernels.transitions import Transitions
 
+# With more than this within a state's reach, tiles outgrow the cache, and runs take twice as long.
+_TILED_WEIGHTS = 1 << 15
+
 
 @helper
 def collapse_entries(
@@ -158,7 +161,10 @@ def chain_work(transitions: Transitions) -> int:
     """The `work_of` a `steady_chain`."""
     if after := transitions.afterstates:
         return chain_work(after.choices) + work_of(after.outcomes(forward=False))
-    return work_of(transitions.pattern(forward=False).layout)
+    pattern = transitions.pattern(forward=False).layout
+    runs = len(pattern.weights) - len(pattern.columns)
+    is_cached = runs * transitions.slice_reach <= _TILED_WEIGHTS * transitions.slices
+    return work_of(pattern) + (0 if is_cached else runs)
 
 
 @kernel
