@@ -33,11 +33,10 @@ def _check_kind(model: Any) -> None:
 
 def _entries(matrix: Any) -> Any:
     """The row, column and value of each entry. A row is valid only while `matrix` is held."""
-    entries = (
-        (row, entry.column, float(entry.value))
-        for row in range(matrix.nr_rows)
-        for entry in matrix.get_row(row)
-    )
+    # One loop over them all, since each loop's end costs as much as ten entries.
+    lengths = [len(matrix.get_row(row)) for row in range(matrix.nr_rows)]
+    rows = zip(np.arange(matrix.nr_rows).repeat(lengths).tolist(), matrix, strict=True)
+    entries = ((row, entry.column, float(entry.value)) for row, entry in rows)
     return np.fromiter(entries, [("row", "i8"), ("column", "i8"), ("value", "f8")])
 
 
