@@ -19,7 +19,7 @@ from fastil.kernels.detours import Detours, count_detours
 from fastil.kernels.forms import backup_work
 from fastil.kernels.layout import work_of
 from fastil.kernels.patching import Patches, share_changed
-from fastil.kernels.picking import Picks, picking_work
+from fastil.kernels.picking import Picks, picking_pays, picking_work
 from fastil.kernels.rule import Rule, steady_steps, varies_by_bytes
 from fastil.kernels.staging import Staged
 from fastil.kernels.sweeps import Matrix
@@ -77,22 +77,26 @@ def picks_of(mdp: MDP, transitions: Transitions, rule: Rule) -> Picks:
     return Picks(transitions.rows, mdp.prepared.costs, rule.actions[0])
 
 
-def _has_quicker_steps(transitions: Transitions, rule: Rule, forward: bool, steps: int) -> bool:
-    """Than along a patched chain, which has the links of every action, and must first be made."""
-    # Going forward, picked rows have one thread.
-    others = [(1 + forward) * picking_work(transitions)] if rules.is_chosen(rule) else []
-    if transitions.afterstates:
-        others.append(backup_work(transitions.backups))
-    if not others:
-        return False
-    most = min(others) - len(transitions.successors) // steps
+def _beats_full_chain(work: int, transitions: Transitions, forward: bool, steps: int) -> bool:
+    """Whether steps of so much `work` do. That chain has every action's links, and must be made."""
+    most = work - len(transitions.successors) // steps
     # The first test often spares making the pattern.
     links = len(transitions.departures[1])
     return most < links or most < work_of(transitions.pattern(forward).layout)
 
 
+def _picking_is_quicker(transitions: Transitions, rule: Rule, forward: bool, steps: int) -> bool:
+    # Going forward it has one thread.
+    work = (1 + forward) * picking_work(transitions)
+    is_quicker = rules.is_chosen(rule) and _beats_full_chain(work, transitions, forward, steps)
+    return is_quicker and picking_pays(transitions, forward)
+
+
 def _patching_pays(transitions: Transitions, rule: Rule, forward: bool, steps: int) -> bool:
-    if _has_quicker_steps(transitions, rule, forward, steps):
+    if _picking_is_quicker(transitions, rule, forward, steps):
+        return False
+    after = transitions.afterstates
+    if after and _beats_full_chain(backup_work(transitions.backups), transitions, forward, steps):
         return False
     is_large = transitions.n_states >= MOVED_STATES
     is_quick = is_large and transitions.n_actions <= TOGETHER and transitions.moves is not None
@@ -213,9 +217,11 @@ def chains_of(
         patched = _patched(mdp, rule, transitions, forward, first)
         can_rest = is_long and end - begin >= max(fewest, _RESTING_FACTOR * by_work)
         return _with_a_rest(patched, begin, end, forward) if can_rest else [patched]
-    if is_long and end - begin >= fewest:
-        return [Chain(begin, end, begin, steady_chain(transitions, rule, begin, forward))]
-    return []
+    if not is_long or end - begin < fewest:
+        return []
+    if not transitions.afterstates and _picking_is_quicker(transitions, rule, forward, end - begin):
+        return []
+    return [Chain(begin, end, begin, steady_chain(transitions, rule, begin, forward))]
 
 
 def legs(chains: Sequence[Stretch], begin: int, end: int) -> list[tuple[int, int, Stretch | None]]:

@@ -11,7 +11,7 @@ from fastil.exact.dense import dense_steps, panels_pay, qualities_of
 from fastil.exact.passes import BLOCK_ITEMS, Pass, block_steps
 from fastil.exact.settling import Drift, Watch, discounted_count, drift_of
 from fastil.kernels.backups import policy_backup, quality_backup
-from fastil.kernels.buffers import NO_BYTES, NO_ROW, NO_ROWS, WIDTH, Floats, empty
+from fastil.kernels.buffers import NO_BYTES, NO_ROW, NO_ROWS, WIDTH, Floats, Integers, empty
 from fastil.kernels.collapsing import mean_costs
 from fastil.kernels.dense import Dense, dense_backup
 from fastil.kernels.doubling import leap
@@ -21,7 +21,21 @@ from fastil.kernels.picking import picked_backup
 from fastil.kernels.reductions import inner
 from fastil.kernels.rule import Rule, mixing_work
 from fastil.kernels.uses import Use
+from fastil.model import rules
 from fastil.model.mdp import MDP
+
+# With more actions than this, looking up the chosen ones' costs is quicker than weighing them all.
+WEIGHED_ACTIONS = 12
+
+
+def _costs_under(rule: Rule, step: int, costs: Floats) -> Floats:
+    """As `mean_costs`."""
+    tables, n_actions, size = costs.shape
+    if n_actions <= WEIGHED_ACTIONS or not rules.is_chosen(rule):
+        return mean_costs(rule, step, costs)
+    actions = rules.actions_of(rules.at_step(rule, step, n_actions, size), size)[0, 0]
+    pairs: Integers = np.intp(size) * actions + np.arange(size)
+    return costs.reshape(tables, -1).take(pairs, axis=1).ravel()
 
 
 class Descent(Pass):
@@ -66,13 +80,18 @@ class Descent(Pass):
         if dense := dense_steps(self.mdp, rule):
             self._take_rows(dense, NO_ROW, steps, history)
             return
+        first = self.step - steps
+        if pieces := self._pieces(rule, first, self.step):
+            for piece, begin, end in reversed(pieces):
+                self.follow(piece, end - begin, history[begin - first : end - first])
+            return
         if not self._should_pick(prepared.dynamics_at(self.step - 1).transitions, rule):
             mixing = mixing_work(rule, prepared.costs[0].size)
             self.back_up(policy_backup, prepared.costs, steps, history, rule, extra_work=mixing)
             return
-        last, self.step = self.step, self.step - steps
-        for (transitions, _), begin, end in reversed(prepared.stretches(self.step, last)):
-            rows = history[begin - self.step : end - self.step]
+        last, self.step = self.step, first
+        for (transitions, _), begin, end in reversed(prepared.stretches(first, last)):
+            rows = history[begin - first : end - first]
             arguments = self.mdp.discount, end - 1, rows, prepared.sign
             picks = picks_of(self.mdp, transitions, rule)
             self._sweep(picked_backup, picks, begin, end - begin, *arguments)
@@ -141,7 +160,7 @@ class Descent(Pass):
         chains = chains_of(mdp, rule, forward=False, lists_steps=len(history) > 0)
         varies, offset = mdp.payoff_varies, NO_ROW
         if chains and isinstance(chains[0], Chain) and not varies:
-            offset = mean_costs(rule, chains[0].step, costs)
+            offset = _costs_under(rule, chains[0].step, costs)
         for begin, end, serving in reversed(legs(chains, 0, self.step)):
             if serving is None:
                 self.follow(rule, end - begin, history[begin:end])
@@ -151,7 +170,7 @@ class Descent(Pass):
             elif varies:
                 while self.step > begin:
                     first = max(begin, self.step - block_steps(len(self.vector)))
-                    offsets = mean_costs(rule, serving.step, costs[first : self.step])
+                    offsets = _costs_under(rule, serving.step, costs[first : self.step])
                     self._descend(serving, offsets, history, self.step - first)
             elif serving.changes is not None:
                 self._descend(serving, offset, history, end - begin)

@@ -4,7 +4,10 @@ Arrays here are padded, and values are costs. Policies have been checked against
 """
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
+
+import numpy as np
 
 from fastil.exact.chains import Chain
 from fastil.kernels import driver
@@ -30,6 +33,8 @@ Swept = Form | Pushes | Picks | Stack | Staged | Dense
 # A block of steps should stay in cache between being written and being summed.
 BLOCK_ITEMS = 1 << 19
 BLOCK_STEPS = 8
+# A call of its own is repaid by sparing this many entries and pairs.
+PIECE_ITEMS = 100_000
 
 
 def block_steps(size: int) -> int:
@@ -90,6 +95,19 @@ class Pass:
 
     def _should_pick(self, transitions: Transitions, rule: Rule) -> bool:
         return rules.is_chosen(rule) and picking_pays(transitions, self._is_forward)
+
+    def _pieces(self, rule: Rule, begin: int, end: int) -> list[tuple[Rule, int, int]]:
+        """The steps of a splice, cut so that its actions' rows can be picked, if that pays."""
+        if len(rule.weights) == 1 or len(rule.actions) != 1:
+            return []
+        is_alone = rule.weights[begin:end, 0] == 0
+        cuts = [begin, *(begin + 1 + np.flatnonzero(np.diff(is_alone))).tolist(), end]
+        transitions = self.mdp.prepared.dynamics_at(begin).transitions
+        alone = rules.of_actions(rule.actions[0])
+        is_repaid = int(is_alone.sum()) * transitions.items > PIECE_ITEMS * len(cuts)
+        if not (is_repaid and self._should_pick(transitions, alone)):
+            return []
+        return [(alone if is_alone[a - begin] else rule, a, b) for a, b in pairwise(cuts)]
 
     def _along(self, chain: Chain, first: int, steps: int, *others: Any) -> None:
         """Take steps along a chain, from step `first`. `others` end `chain_sweep`'s arguments."""

@@ -97,6 +97,10 @@ class Walk(Pass):
         if dense := dense_steps(self.mdp, rule):
             self._take_rows(dense, first, last - first, total, history)
             return
+        if pieces := self._pieces(rule, first, last):
+            for piece, begin, end in pieces:
+                self._flow(piece, begin, end, total, history[begin - first : end - first])
+            return
         if self._should_pick(prepared.dynamics_at(first).transitions, rule):
             for (transitions, _), begin, end in prepared.stretches(first, last):
                 outputs = total, self._splitting[begin:], history[begin - first : end - first]

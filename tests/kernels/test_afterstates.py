@@ -119,11 +119,3 @@ def test_a_savings_model_with_no_route_forced():
         listed = policy.probabilities(mdp)
         for name in "state_values", "state_distributions":
             assert_close(getattr(il, name)(mdp, policy), getattr(dense, name)(twin, listed))
-
-
-def test_actions_that_change_in_few_states_do_not_take_the_links_of_every_action(monkeypatch):
-    monkeypatch.setattr(afterstates, "FEWEST_ENTRIES", NEVER)
-    mdp = il.MDP(savings(60, 3), cost=np.ones(180), start=0, horizon=40)
-    actions = np.tril(np.ones((40, 180), int))
-    for forward in True, False:
-        assert not chains.chains_of(mdp, il.Policy.from_actions(actions).rule, forward)

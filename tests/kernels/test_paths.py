@@ -5,6 +5,7 @@
 
 from dataclasses import replace
 from functools import cache, partial
+from unittest import mock
 
 import numba
 import numpy as np
@@ -12,7 +13,7 @@ import pytest
 from scipy import sparse
 
 import fastil as il
-from fastil.exact import chains, counting, courses, many, passes
+from fastil.exact import chains, counting, courses, descent, many, passes
 from fastil.imitation import surveying
 from fastil.imitation.examples import examples_from
 from fastil.kernels import driver, flows, series, stencils, transitions
@@ -63,6 +64,9 @@ def form(request, monkeypatch):
 def route(request, form, monkeypatch):
     monkeypatch.setattr(chains, "CHAIN_STEPS", 1 if "chain" in request.param else NEVER)
     monkeypatch.setattr(passes, "picking_pays", lambda *_: request.param == "picked rows")
+    monkeypatch.setattr(chains, "picking_pays", lambda *_: False)
+    monkeypatch.setattr(passes, "PIECE_ITEMS", 0)
+    monkeypatch.setattr(descent, "WEIGHED_ACTIONS", 2)
     monkeypatch.setattr(chains, "CHAIN_WORK", 0)
     monkeypatch.setattr(chains, "PATCHED_SHARE", 2 * (request.param == "patched chain"))
     monkeypatch.setattr(chains, "DETOUR_SHARE", 0.6)
@@ -185,6 +189,20 @@ def test_a_policy_that_settles_for_some_steps(route, kind, steady):
         assert_close(found, learners.examples(case.twin, table, visiting).labels)
 
 
+@pytest.mark.parametrize("steps", [[0], [11], [4, 5, 9], range(1, 12)], ids=str)
+@pytest.mark.parametrize("per_step", [(), ("transitions", "payoff")], ids=str)
+def test_a_splice_has_its_rows_picked_where_it_has_only_actions(steps, per_step, monkeypatch):
+    monkeypatch.setattr(passes, "PIECE_ITEMS", 0)
+    monkeypatch.setattr(passes, "picking_pays", spy := mock.Mock(return_value=True))
+    case = random_case(len(steps), n_states=49, n_actions=5, horizon=12, per_step=per_step)
+    (base, table), (other, spliced) = case.policy("varying deterministic"), case.policy()
+    policy, table = il.splice(case.mdp, base, other, steps), dense.splice(table, spliced, steps)
+    for name in "evaluate", "state_distributions", "occupancy", "state_values":
+        spy.reset_mock()
+        assert_close(getattr(il, name)(case.mdp, policy), getattr(dense, name)(case.twin, table))
+        assert spy.called
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_states_that_leave_a_thin_chain_take_detours(form, seed, monkeypatch):
     monkeypatch.setattr(chains, "CHAIN_WORK", 0)
@@ -264,6 +282,15 @@ def test_of_equal_actions_the_lowest_wins(schedule, monkeypatch):
     listed = state, action, np.broadcast_to(shifts, chances.shape).ravel(), chances.ravel()
     mdp = il.MDP.from_transitions(*listed, cost=np.full(len(state), 0.1), start=0, horizon=30)
     assert not il.solve(mdp).policy.actions.any()
+
+
+@pytest.mark.parametrize("forward", [True, False])
+@pytest.mark.parametrize(("n_states", "n_actions", "varies"), [(200, 200, True), (20, 3000, False)])
+def test_among_many_actions_a_chain_of_them_all_is_not_made(n_states, n_actions, varies, forward):
+    mdp = il.problems.garnet(n_states=n_states, n_actions=n_actions, branching=2, horizon=12).mdp
+    actions = np.tril(np.ones((12, n_states), int))
+    policy = il.Policy.from_actions(actions if varies else actions[0])
+    assert not chains.chains_of(mdp, policy.rule, forward)
 
 
 def test_more_actions_than_fit_in_a_byte():
