@@ -141,7 +141,7 @@ def _matrix(successors, probabilities):
     return matrix
 
 
-def _model(transitions, horizon, *, cost=None, can_start=True, allowed=None):
+def from_matrix(transitions, horizon, *, cost=None, can_start=True, allowed=None):
     """Costs and the spread start are random, so that ties do not decide any answer."""
     rng = np.random.default_rng(4)
     n_pairs, n_states = transitions.shape
@@ -170,14 +170,15 @@ def grid(side, horizon, shuffled=False):
     if shuffled:
         order = rng.permutation(cells)
         successors, is_open = np.argsort(order)[successors[order]], is_open[order]
-    return _model(_matrix(successors, [0.1, 0.8, 0.1]), horizon, can_start=is_open)
+    return from_matrix(_matrix(successors, [0.1, 0.8, 0.1]), horizon, can_start=is_open)
 
 
-def random_sparse(n_states, horizon, seed=6):
-    """Four actions, each with five successors anywhere."""
+def random_sparse(n_states, horizon, seed=6, n_actions=4):
+    """Each action has five successors anywhere."""
     rng = np.random.default_rng(seed)
-    successors = rng.integers(n_states, size=(n_states, 4, 5))
-    return _model(_matrix(successors, rng.dirichlet(np.ones(5), (n_states, 4))), horizon)
+    successors = rng.integers(n_states, size=(n_states, n_actions, 5))
+    chances = rng.dirichlet(np.ones(5), (n_states, n_actions))
+    return from_matrix(_matrix(successors, chances), horizon)
 
 
 def queue(n_states, horizon):
@@ -187,12 +188,26 @@ def queue(n_states, horizon):
     down, up = service * (1 - arrival), arrival * (1 - service)
     successors = np.repeat((length + np.arange(-1, 2)).clip(0, n_states - 1)[:, None], 4, axis=1)
     transitions = _matrix(successors, np.stack([down, 1 - down - up, up], axis=1))
-    return _model(transitions, horizon, cost=100 * (length / n_states) ** 2 + 0.2 * service**2)
+    return from_matrix(transitions, horizon, cost=100 * (length / n_states) ** 2 + 0.2 * service**2)
+
+
+def mountain_car(side, horizon):
+    """Moore's car on a grid of places and speeds, with each step shared among the four nearest."""
+    place, speed = np.meshgrid(*np.linspace([-1.2, -0.07], [0.6, 0.07], side).T, indexing="ij")
+    force = 0.001 * np.arange(-1, 2) - 0.0025 * np.cos(3 * place.reshape(-1, 1))
+    speed = (speed.reshape(-1, 1) + force).clip(-0.07, 0.07)
+    place = (place.reshape(-1, 1) + speed).clip(-1.2, 0.6)
+    scaled = np.stack([(place + 1.2) / 1.8, (speed + 0.07) / 0.14]) * (side - 1)
+    corner = scaled.astype(int).clip(max=side - 2)
+    x, y = (scaled - corner).clip(0, 1)
+    chances = np.stack([(1 - x) * (1 - y), (1 - x) * y, x * (1 - y), x * y], axis=2)
+    successors = np.add.outer(corner[0] * side + corner[1], [0, 1, side, side + 1])
+    return from_matrix(_matrix(successors, chances), horizon)
 
 
 def dense(n_states, horizon):
     rng = np.random.default_rng(7)
-    return _model(rng.dirichlet(np.ones(n_states), n_states * 4), horizon)
+    return from_matrix(rng.dirichlet(np.ones(n_states), n_states * 4), horizon)
 
 
 def taxi():
@@ -202,7 +217,7 @@ def taxi():
     table = env.unwrapped.P
     outcomes = np.array([[table[s][a] for a in table[s]] for s in range(len(table))])
     chance, successors, reward, done = np.moveaxis(outcomes, -1, 0)
-    model = _model(
+    model = from_matrix(
         _matrix(successors, chance * (1 - done)),
         env.spec.max_episode_steps,
         cost=-(chance * reward).sum(axis=2),
@@ -229,7 +244,7 @@ def firewire(horizon):
     )
     cost = np.zeros(allowed.shape)
     cost[allowed] = built.reward_models["time"].state_action_rewards
-    return _model(transitions, horizon, cost=cost, allowed=allowed)
+    return from_matrix(transitions, horizon, cost=cost, allowed=allowed)
 
 
 def from_one_state(model):
@@ -264,6 +279,8 @@ MODELS = {
     "lattice10": lambda: grid(10, 50),
     "garnet100": lambda: random_sparse(100, 50),
     "random10k": lambda: random_sparse(10_000, 1000),
+    "actions50": lambda: random_sparse(2_000, 50, n_actions=50),
+    "car300": lambda: mountain_car(300, 200),
     "lattice100": lambda: grid(100, 200),
 }
 # Those with few diagonals, on which the peers also have banded forms.

@@ -9,6 +9,7 @@ TITLES = {
     "sparse": "Sparse models",
     "point": "A start in one state (outside the means)",
     "dense": "Dense models",
+    "stocks": "Savings and stocks",
     "other": "Other work",
 }
 # A column shows the fastest of a peer's forms.
@@ -17,6 +18,8 @@ COLUMNS = {
     "scipy_csr": "SciPy CSR",
     "scipy_dia": "SciPy DIA",
     "numpy": "NumPy",
+    "whole": "a loop",
+    "parts": "a loop in two parts",
     "jax": "JAX",
     "quantecon": "QuantEcon",
     "storm": "Storm",

@@ -97,6 +97,8 @@ def exact_rows():
         row = exact_row("other", "grid316", work, kind, (Target(factor, label, (peer,)),), (peer,))
         yield replace(row, case="headline")
     yield replace(exact_row("other", "random10k", "solve", "", (Target(2),)), case="horizon_1000")
+    for work in "evaluate", "average_distribution":
+        yield exact_row("other", "car300", work, "stationary_deterministic", (Target(1),))
 
 
 def prepare_many(name, contender):

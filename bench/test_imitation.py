@@ -61,9 +61,9 @@ def certified(prepare, contender):
     return prepare("fastil", certify=contender == "fastil")
 
 
-def deviations(name, up_to, contender):
+def deviations(name, up_to, contender, kind="stationary_deterministic"):
     model = load(name)
-    base, other = model.stationary_deterministic, model.stationary_stochastic
+    base, other = getattr(model, kind), model.stationary_stochastic
     if contender == "fastil":
         return Call(
             partial(il.deviations, up_to=up_to),
@@ -126,6 +126,9 @@ def rows():
     for model, up_to in ("grid32", 200), ("random1k", 100), ("grid316", 3):
         prepare = partial(deviations, model, up_to)
         yield row(model, "deviations", f"up_to_{up_to}", "scipy_csr", loop, prepare)
+    for model in "grid316", "actions50":
+        prepare = partial(deviations, model, 3, kind="varying_deterministic")
+        yield row(model, "deviations", "varying_expert_up_to_3", "scipy_csr", loop, prepare)
     for model, horizon in ("grid32", 200), ("random1k", 100), ("grid316", 20):
         prepare = partial(mistakes, model, horizon)
         yield row(model, "mistakes", f"horizon_{horizon}", "scipy_csr", loop, prepare)

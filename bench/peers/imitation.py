@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from bench.models import is_stationary
 from bench.peers.loops import Csr, by_action, lowest
 
 
@@ -120,11 +121,15 @@ class Counting(Csr):
 
     def deviations(self, base, other, up_to):
         """The values and the average distributions, for 0 … `up_to` steps of `other`."""
-        chains = [self.chain(policy).T.tocsr() for policy in (base, other)]
-        costs = [self.mean(self.cost, policy) for policy in (base, other)]
+        deviating = self.chain(other).T.tocsr(), self.mean(self.cost, other)
+        if is_stationary(base):
+            steps = [(self.chain(base).T.tocsr(), self.mean(self.cost, base))] * self.model.horizon
+        else:
+            steps = (step[1:] for step in self.chains(base))
         distributions = self.model.start[:, None]
         visits, values = np.zeros_like(distributions), np.zeros(1)
-        for step in range(self.model.horizon):
+        for step, usual in enumerate(steps):
+            chains, costs = zip(usual, deviating, strict=True)
             width = min(step + 2, up_to + 1)
             shares = np.arange(width) / (step + 1)
             visits += distributions

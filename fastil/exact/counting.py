@@ -15,7 +15,7 @@ from fastil.exact.distributions import mean_over_members
 from fastil.kernels import driver
 from fastil.kernels.buffers import MARGIN, NO_ROWS, Floats, pad, padded, zeros
 from fastil.kernels.collapsing import collapse
-from fastil.kernels.counts import Move, count_sweep
+from fastil.kernels.counts import Move, count_sweep, room_for
 from fastil.kernels.pages import paged
 from fastil.kernels.recollapsing import RollingChain
 from fastil.kernels.rule import Rule, table_at, tabulate
@@ -56,22 +56,44 @@ def _blocks(mdp: MDP, varies: bool) -> Iterator[tuple[Transitions, int, int]]:
             yield transitions, first, min(end, first + length)
 
 
-def _tables(rule: Rule, begin: int, end: int, shape: tuple[int, ...]) -> Floats:
-    """A table for each of some steps, or one for all. They may be the rule's own."""
-    if rules.is_constant(rule) or end == begin + 1:
-        return table_at(rule, begin, *shape)[None]
-    return tabulate(rule, begin, end - begin, *shape)
+def _tables(rule: Rule, shape: tuple[int, ...]) -> Callable[[int, int], Floats]:
+    """Gives a table for each of some steps, or always the same one. They may be the rule's own."""
+    if rules.is_constant(rule):
+        table = table_at(rule, 0, *shape)[None]
+        return lambda *_: table
+
+    def between(begin: int, end: int) -> Floats:
+        if end == begin + 1:
+            return table_at(rule, begin, *shape)[None]
+        return tabulate(rule, begin, end - begin, *shape)
+
+    return between
 
 
-def _move(
-    transitions: Transitions, chain: RollingChain | None, tables: Floats, amounts: Floats
-) -> Move:
-    if chain and len(tables) == 1:
-        weights = chain.weights_under(tables[0])
-    else:
+class _Mover:
+    """Makes one of the two moves for block after block, and reuses what has not changed."""
+
+    def __init__(self) -> None:
+        self._given: tuple[Any, ...] = None, None, None
+        self._chain: RollingChain | None = None
+
+    def move(self, transitions: Transitions, tables: Floats, amounts: Floats) -> Move:
+        before, self._given = self._given, (transitions, tables, amounts)
+        is_same = [now is then for now, then in zip(self._given, before, strict=True)]
+        if not is_same[0]:
+            self._chain = None
+        if not all(is_same[:2]):
+            self._weights = self._weights_under(transitions, tables, can_roll=is_same[0])
+        if not all(is_same[1:]):
+            self._amounts = np.einsum("...as,...as->...s", tables, amounts)
+        return Move(self._weights, self._amounts)
+
+    def _weights_under(self, transitions: Transitions, tables: Floats, can_roll: bool) -> Floats:
+        if can_roll and len(tables) == 1:
+            self._chain = self._chain or RollingChain(transitions)
+            return self._chain.weights_under(tables[0])
         links = len(transitions.arrivals[1])
-        weights = collapse(transitions, tables, transitions.arrival_places, links)
-    return Move(weights, np.einsum("...as,...as->...s", tables, amounts))
+        return collapse(transitions, tables, transitions.arrival_places, links)
 
 
 def _count(
@@ -87,8 +109,8 @@ def _count(
     `moves` turns a range of steps and the two rules' tables into the tables that keep the count,
     those that raise it, and each pair's amount. Only an `averaging` sweep discounts and has visits.
     """
-    prepared, width = mdp.prepared, padded(most + 1)
-    shape = prepared.costs.shape[1:]
+    prepared, counts = mdp.prepared, room_for(most + 1)
+    shape, width = prepared.costs.shape[1:], counts.width
     advice = _ADVICE if averaging else "imitation_loss needs far less."
     ensure_room(
         (4 if averaging else 2, mdp.n_states, width), "One distribution for each count", advice
@@ -98,25 +120,22 @@ def _count(
     totals = zeros(2, MARGIN + prepared.dynamics[0].transitions.slices * width)
     mass[0, MARGIN::width] = mdp.start
     varies = mdp.payoff_varies or not all(map(rules.is_constant, (first, second)))
-    blocks = list(_blocks(mdp, varies))
-    rolls = len(blocks) > 1 and not mdp.dynamics_vary
-    chains = [RollingChain(blocks[0][0]) if rolls else None for _ in range(2)]
-    for transitions, begin, end in blocks:
+    kernel, buffers = count_sweep(type(counts)), (mass, totals, visits)
+    firsts, seconds = _tables(first, shape), _tables(second, shape)
+    keeper, counter = _Mover(), _Mover()
+    for transitions, begin, end in _blocks(mdp, varies):
         starts, sources, _ = transitions.arrivals
-        given = (_tables(rule, begin, end, shape) for rule in (first, second))
-        *tables, amounts = moves(begin, end, *given)
-        keeping, counting = (
-            _move(transitions, chain, table, amounts)
-            for chain, table in zip(chains, tables, strict=True)
-        )
+        kept, counted, amounts = moves(begin, end, firsts(begin, end), seconds(begin, end))
+        keeping = keeper.move(transitions, kept, amounts)
+        counting = counter.move(transitions, counted, amounts)
         discount = mdp.discount if averaging else 1.0
-        arguments = starts, sources, keeping, counting, begin, discount, width, mass, totals, visits
+        arguments = starts, sources, keeping, counting, begin, discount, counts, *buffers
         work = (len(sources) + 4 * mdp.n_states) * min(width, padded(end + 1))
         reach = transitions.slice_reach
-        driver.run(count_sweep, arguments, transitions.slices, work, end - begin, reach)
+        driver.run(kernel, arguments, transitions.slices, work, end - begin, reach)
 
-    def by_count(buffers: Floats) -> Floats:
-        return buffers[mdp.horizon & 1, MARGIN:].reshape(-1, width)[:, : most + 1]
+    def by_count(both: Floats) -> Floats:
+        return both[mdp.horizon & 1, MARGIN:].reshape(-1, width)[:, : most + 1]
 
     return by_count(mass), by_count(totals).sum(axis=0), by_count(visits) if averaging else visits
 

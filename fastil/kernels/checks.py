@@ -91,7 +91,9 @@ def copy_probabilities(
             total, lost, faults = spread(0.0), spread(0.0), spread(0.0)
             for action in range(n_actions):
                 value = load_clipped(rows, source + action * action_stride, state_stride, left)
-                store(tables, target + action * size, if_less(lane_numbers(), left, value, 0.0))
+                store(
+                    tables, target + action * size, if_less(lane_numbers(value), left, value, 0.0)
+                )
                 total, lost = add_exactly(total, lost, value)
                 faults = if_less(value, 0.0, 1.0, faults)
                 if len(support):

@@ -55,6 +55,9 @@ class Emitter(NamedTuple):
         first = self.builder.insert_element(self.vector()(None), number, INT32(0))
         return self.builder.shuffle_vector(first, first, self.vector(INT32)(None))
 
+    def lane_numbers(self) -> Any:
+        return self.vector()([float(lane) for lane in range(self.width)])
+
     def field(self, array: Value, name: str) -> Any:
         return self.context.data_model_manager[array.kind].get(self.builder, array.code, name)
 

@@ -68,7 +68,7 @@ def group_of(piece: int, action: int, n_actions: int) -> int:
 @helper
 def spill(total: Lanes, products: Lanes, listed: int) -> Lanes:
     """Add all of a spill's products to its row's lane."""
-    return if_equal(lane_numbers(), listed & (WIDTH - 1), total + lane_sum(products), total)
+    return if_equal(lane_numbers(total), listed & (WIDTH - 1), total + lane_sum(products), total)
 
 
 @helper

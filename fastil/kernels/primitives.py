@@ -1,7 +1,7 @@
 """Operations that numba lacks, written in LLVM's portable instructions.
 
-`Lanes` is a vector of `WIDTH` floats, or of `NARROW` where it comes from `narrow_zeros`. Stores,
-arithmetic and choices take either width, and some loads take a `like` just for its width.
+`Lanes` is a vector of `WIDTH` floats, or of fewer if it comes from `narrow_zeros` or `few_zeros`.
+Stores, arithmetic and choices take any width, and some loads take a `like` just for its width.
 
 Arrays of any rank are indexed flat, without wrap-around. Under NUMBA_BOUNDSCHECK=1 every access
 here is checked, like numba's own.
@@ -34,10 +34,10 @@ Four = tuple[Lanes, Lanes, Lanes, Lanes]
 
 # The lanes in which the sums of four actions, and what goes into them, stay in registers.
 NARROW = WIDTH if HAS_WIDE_REGISTERS else WIDTH // 2
+FEW_LANES = 4
 FLAG = 255
 
 _BITS = ir.VectorType(INT64, WIDTH)
-_LANE_NUMBERS = ir.Constant(VECTOR, [float(lane) for lane in range(WIDTH)])
 
 
 @primitive(types.int64)
@@ -103,6 +103,11 @@ def narrow_zeros(emit: Emitter) -> Any:
     return ir.VectorType(DOUBLE, NARROW)(None)
 
 
+@primitive(LanesType(FEW_LANES))
+def few_zeros(emit: Emitter) -> Any:
+    return ir.VectorType(DOUBLE, FEW_LANES)(None)
+
+
 @primitive(types.int64)
 def width_of(emit: Emitter, lanes: Value) -> Any:
     return INT64(emit.width)
@@ -114,8 +119,8 @@ def spread_like(emit: Emitter, like: Value, number: Value) -> Any:
 
 
 @primitive(LANES)
-def lane_numbers(emit: Emitter) -> Any:
-    return _LANE_NUMBERS
+def lane_numbers(emit: Emitter, like: Value) -> Any:
+    return emit.lane_numbers()
 
 
 @primitive(LANES)
@@ -146,7 +151,7 @@ def store_first(emit: Emitter, array: Value, index: Value, lanes: Value, count: 
     builder = emit.builder
     emit.address(array, index, offset=builder.sub(count.code, INT64(1)))  # For its bounds check.
     pointer = builder.bitcast(emit.address(array, index), VECTOR.as_pointer())
-    mask = builder.fcmp_ordered("<", _LANE_NUMBERS, emit.lanes(count))
+    mask = builder.fcmp_ordered("<", emit.lane_numbers(), emit.lanes(count))
     emit.invoke(
         f"llvm.masked.store.v{WIDTH}f64.p0", ir.VoidType(), lanes.code, pointer, INT32(8), mask
     )

@@ -153,7 +153,7 @@ def _err(use: Mistakes, slab: Floats, step: int, state: int, worker: int) -> Non
         quality, share = load(slab, action * WIDTH), load(slab, (len(forbidden) + action) * WIDTH)
         taken = if_less(0.0, share, if_less(quality, taken, quality, taken), taken)
     _, worst = _ends(slab, forbidden, state)
-    spans = if_less(lane_numbers(), n_states - state, worst - taken, 0.0)
+    spans = if_less(lane_numbers(worst), n_states - state, worst - taken, 0.0)
     cell, widest = worker * out.shape[1] + step, lane_max(spans)
     if widest > number_at(out, cell):
         put(out, cell, widest)
