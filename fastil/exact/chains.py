@@ -5,6 +5,7 @@ changes in so few states at each step that its chain can be patched. Near the st
 settled, most states already take their settled actions, and the others take detours.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -31,6 +32,8 @@ from fastil.model.mdp import MDP
 # Below these, collapsing costs more than it saves.
 CHAIN_STEPS = 8
 CHAIN_WORK = 20_000
+# The least that a full chain costs to make, for each entry and pair.
+_MAKING_WORK = 2
 # A chain of chosen actions can pay sooner.
 THIN_STEPS = 4
 # Patching pays while fewer than this share of the states change at a step.
@@ -77,26 +80,19 @@ def picks_of(mdp: MDP, transitions: Transitions, rule: Rule) -> Picks:
     return Picks(transitions.rows, mdp.prepared.costs, rule.actions[0])
 
 
-def _beats_full_chain(work: int, transitions: Transitions, forward: bool, steps: int) -> bool:
-    """Whether steps of so much `work` do. That chain has every action's links, and must be made."""
-    most = work - len(transitions.successors) // steps
-    # The first test often spares making the pattern.
-    links = len(transitions.departures[1])
-    return most < links or most < work_of(transitions.pattern(forward).layout)
-
-
-def _picking_is_quicker(transitions: Transitions, rule: Rule, forward: bool, steps: int) -> bool:
-    # Going forward it has one thread.
-    work = (1 + forward) * picking_work(transitions)
-    is_quicker = rules.is_chosen(rule) and _beats_full_chain(work, transitions, forward, steps)
-    return is_quicker and picking_pays(transitions, forward)
+def _unpatched_work(transitions: Transitions, rule: Rule, forward: bool) -> float:
+    """That of a step that need not read every entry, if there is one."""
+    work = backup_work(transitions.backups) if transitions.afterstates else math.inf
+    # Going forward, picked rows have one thread.
+    return min(work, (1 + forward) * picking_work(transitions)) if rules.is_chosen(rule) else work
 
 
 def _patching_pays(transitions: Transitions, rule: Rule, forward: bool, steps: int) -> bool:
-    if _picking_is_quicker(transitions, rule, forward, steps):
-        return False
-    after = transitions.afterstates
-    if after and _beats_full_chain(backup_work(transitions.backups), transitions, forward, steps):
+    # The chain has every action's links, and must be made. The first test may spare the pattern.
+    budget = _unpatched_work(transitions, rule, forward) - len(transitions.successors) // steps
+    links = len(transitions.departures[1])
+    is_beaten = budget < links or budget < work_of(transitions.pattern(forward).layout)
+    if is_beaten and (transitions.afterstates or picking_pays(transitions, forward)):
         return False
     is_large = transitions.n_states >= MOVED_STATES
     is_quick = is_large and transitions.n_actions <= TOGETHER and transitions.moves is not None
@@ -219,7 +215,9 @@ def chains_of(
         return _with_a_rest(patched, begin, end, forward) if can_rest else [patched]
     if not is_long or end - begin < fewest:
         return []
-    if not transitions.afterstates and _picking_is_quicker(transitions, rule, forward, end - begin):
+    # A chain may settle, so picked rows are sure to win only if they end before it could be made.
+    is_short = (end - begin) * picking_work(transitions) < _MAKING_WORK * transitions.items
+    if is_short and rules.is_chosen(rule) and picking_pays(transitions, forward):
         return []
     return [Chain(begin, end, begin, steady_chain(transitions, rule, begin, forward))]
 

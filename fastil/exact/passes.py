@@ -22,7 +22,7 @@ from fastil.kernels.pushes import Pushes
 from fastil.kernels.rule import Rule
 from fastil.kernels.series import Series
 from fastil.kernels.stacks import Stack
-from fastil.kernels.staging import Staged, with_room
+from fastil.kernels.staging import Staged, ready
 from fastil.kernels.sweeps import chain_sweep
 from fastil.kernels.transitions import Transitions
 from fastil.model import rules
@@ -82,8 +82,7 @@ class Pass:
         """A step takes `turns` turns. It `is_local` if a state touches only those it can reach."""
         prepared = self.mdp.prepared
         transitions = prepared.dynamics_at(begin).transitions
-        if type(matrix) is Staged:
-            matrix, turns = with_room(matrix), 2
+        matrix, turns = ready(matrix, turns)
         if isinstance(matrix, Picks):
             items, work = 1 if self._is_forward else transitions.slices, picking_work(transitions)
         else:

@@ -16,7 +16,7 @@ from fastil.kernels.flows import flow_sweep
 from fastil.kernels.forms import backup_work
 from fastil.kernels.picking import picked_walk
 from fastil.kernels.rule import Rule, mixing_work
-from fastil.kernels.staging import Staged, with_room
+from fastil.kernels.staging import ready
 from fastil.model.mdp import MDP
 
 
@@ -113,7 +113,7 @@ class Walk(Pass):
             work += mixing_work(rule, moving.n_actions * moving.size)
             if self._parts.shape[1] != parts + 2 * MARGIN:
                 self._parts = zeros(2, parts + 2 * MARGIN)
-            matrix, turns = (with_room(matrix), 2) if type(matrix) is Staged else (matrix, 1)
+            matrix, turns = ready(matrix)
             vectors = self._parts, self._vectors, self._parity
             arguments = matrix, ways, *vectors, rule, begin, end - begin, *outputs
             kernel, reach = flow_sweep(type(matrix), type(ways)), reach_of(moving, matrix)

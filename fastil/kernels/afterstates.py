@@ -24,7 +24,7 @@ _MOST_PROBES = 200
 
 
 def _staging_pays(entries: int, pairs: int, shared_entries: int) -> bool:
-    return entries >= max(FEWEST_ENTRIES, STAGED_GAIN * (2 * pairs + shared_entries))
+    return entries >= STAGED_GAIN * (2 * pairs + shared_entries)
 
 
 @helper
@@ -72,9 +72,9 @@ def _number_rows(
 
 def find_afterstates(matrix: Any) -> tuple[Any, Any] | None:
     """The CSR `choices`, `(S*A, S)`, and `outcomes`, `(S, S)`, if they exist and pay."""
-    n_states, rows = matrix.shape[1], Rows(*indices_of(matrix), matrix.data)
-    if not _staging_pays(matrix.nnz, 0, 0):
+    if matrix.nnz < FEWEST_ENTRIES:
         return None
+    n_states, rows = matrix.shape[1], Rows(*indices_of(matrix), matrix.data)
     is_filled = rows.starts[1:] > rows.starts[:-1]
     pairs = int(np.count_nonzero(is_filled))
     if not _staging_pays(matrix.nnz, pairs, 0):

@@ -41,7 +41,11 @@ def picking_work(transitions: Transitions) -> int:
 
 def picking_pays(transitions: Transitions, forward: bool) -> bool:
     # Going forward it has one thread, where a layout has them all.
-    work = max(_SMALL_WORK, (3 if forward else 1.25) * picking_work(transitions))
+    factor = 3 if forward else 1.25
+    if forward and (after := transitions.afterstates):
+        # Stages gain less from threads, and states that nothing leads to are passed over.
+        factor = 1.25 * after.share_reached
+    work = max(_SMALL_WORK, factor * picking_work(transitions))
     # The first test takes every slot for a gather, and often spares making the layout.
     gathers = 4 * len(transitions.successors) + transitions.n_actions * transitions.size
     return work < gathers and work < backup_work(transitions.backups)

@@ -1,6 +1,6 @@
 """A matrix kept as the product of two. A step along it takes two turns, one for each."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from fastil.kernels.buffers import MARGIN, NO_ROWS, WIDTH, Floats, Floats2, Integers, zeros
 from fastil.kernels.compiler import ZERO, helper_by_type
@@ -8,6 +8,7 @@ from fastil.kernels.layout import Layout, product, work_of
 from fastil.kernels.primitives import store
 from fastil.kernels.schedule import next_task
 
+Matrix = TypeVar("Matrix")
 # The buffers that a product reads, and where its own starts.
 Inputs = tuple[Floats, int]
 
@@ -22,8 +23,11 @@ def staged_work(staged: Staged) -> int:
     return work_of(staged.first) + work_of(staged.second)
 
 
-def with_room(staged: Staged) -> Staged:
-    return staged._replace(middle=zeros(1, len(staged.first.bounds) // 3 * WIDTH + 2 * MARGIN))
+def ready(matrix: Matrix, turns: int = 1) -> tuple[Matrix | Staged, int]:
+    """Any matrix as one sweep needs it, and the turns in a step."""
+    if not isinstance(matrix, Staged):
+        return matrix, turns
+    return matrix._replace(middle=zeros(1, len(matrix.first.bounds) // 3 * WIDTH + 2 * MARGIN)), 2
 
 
 def _next_second_stage(

@@ -87,7 +87,7 @@ def _write(result: Lanes, operands: Operands, recording: Recording, state: int) 
 def _multiply_stencil(
     layout: Layout, low: int, high: int, operands: Operands, recording: Recording
 ) -> None:
-    inputs, base = operands[5]
+    _, _, _, _, _, (inputs, base) = operands
     runs, place, starts = stencil_of(layout, low, base)
     for state in range(low * WIDTH, high * WIDTH, WIDTH):
         result = stencil_product(layout.weights, place, runs, starts, inputs, state)

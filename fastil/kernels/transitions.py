@@ -75,7 +75,8 @@ class Afterstates:
     def __init__(self, choices: Any, outcomes: Any) -> None:
         self.choices = Transitions(choices, choices.shape[1])
         # A stage must be a layout.
-        self.choices.__dict__.update(afterstates=None, is_dispersed=False)
+        self.choices.afterstates, self.choices.is_dispersed = None, False
+        self.share_reached: float = len(np.unique(outcomes.indices)) / outcomes.shape[1]
         self._outcomes = Rows(*indices_of(outcomes), outcomes.data)
 
     @lazy

@@ -8,6 +8,7 @@ import fastil as il
 from fastil.exact import chains, passes
 from fastil.kernels import afterstates, series
 from fastil.kernels.afterstates import find_afterstates
+from fastil.kernels.picking import picking_pays
 from fastil.kernels.staging import Staged
 from tests.kernels.test_paths import (
     KINDS,
@@ -119,3 +120,12 @@ def test_a_savings_model_with_no_route_forced():
         listed = policy.probabilities(mdp)
         for name in "state_values", "state_distributions":
             assert_close(getattr(il, name)(mdp, policy), getattr(dense, name)(twin, listed))
+
+
+@pytest.mark.parametrize(("count", "is_picked"), [(3, True), (400, False)])
+def test_going_forward_rows_are_picked_if_few_states_can_hold_mass(count, is_picked):
+    rng, places = np.random.default_rng(0), np.add.outer(np.arange(count), np.arange(40)) % 400
+    outcomes = np.eye(400)[places].mean(axis=1)
+    transitions = outcomes[rng.integers(count, size=(400, 10))]
+    mdp = il.MDP(transitions, cost=np.ones(400), start=0, horizon=9)
+    assert picking_pays(mdp.prepared.dynamics[0].transitions, forward=True) == is_picked

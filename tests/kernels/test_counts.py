@@ -1,5 +1,7 @@
 """The kernels of `deviations` and `mistakes`: chains that follow their tables, and few counts."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -49,3 +51,11 @@ def test_few_counts_are_the_first_of_many_on_every_schedule(seed, monkeypatch):
             few = il.deviations(case.mdp, base, other, up_to=count - 1)
         assert_close(few.values, values[:count])
         np.testing.assert_array_equal(few.distributions, every.distributions[:count])
+
+
+def test_a_large_model_is_mixed_in_full_only_once_for_each_policy(monkeypatch):
+    monkeypatch.setattr(counting, "BLOCK_ITEMS", 1)
+    monkeypatch.setattr(counting, "collapse", spy := mock.Mock(wraps=counting.collapse))
+    case = random_case(0, n_states=49, horizon=6, per_step=())
+    il.deviations(case.mdp, case.policy("varying deterministic")[0], case.policy("stochastic")[0])
+    assert spy.call_count == 2

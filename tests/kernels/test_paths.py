@@ -13,7 +13,7 @@ import pytest
 from scipy import sparse
 
 import fastil as il
-from fastil.exact import chains, counting, courses, descent, many, passes
+from fastil.exact import chains, counting, courses, descent, many, passes, walk
 from fastil.imitation import surveying
 from fastil.imitation.examples import examples_from
 from fastil.kernels import driver, flows, series, stencils, transitions
@@ -193,7 +193,10 @@ def test_a_policy_that_settles_for_some_steps(route, kind, steady):
 @pytest.mark.parametrize("per_step", [(), ("transitions", "payoff")], ids=str)
 def test_a_splice_has_its_rows_picked_where_it_has_only_actions(steps, per_step, monkeypatch):
     monkeypatch.setattr(passes, "PIECE_ITEMS", 0)
-    monkeypatch.setattr(passes, "picking_pays", spy := mock.Mock(return_value=True))
+    monkeypatch.setattr(passes, "picking_pays", lambda *_: True)
+    spy = mock.Mock(wraps=chains.picks_of)
+    for module in descent, walk:
+        monkeypatch.setattr(module, "picks_of", spy)
     case = random_case(len(steps), n_states=49, n_actions=5, horizon=12, per_step=per_step)
     (base, table), (other, spliced) = case.policy("varying deterministic"), case.policy()
     policy, table = il.splice(case.mdp, base, other, steps), dense.splice(table, spliced, steps)
@@ -291,6 +294,14 @@ def test_among_many_actions_a_chain_of_them_all_is_not_made(n_states, n_actions,
     actions = np.tril(np.ones((12, n_states), int))
     policy = il.Policy.from_actions(actions if varies else actions[0])
     assert not chains.chains_of(mdp, policy.rule, forward)
+
+
+@pytest.mark.parametrize("forward", [True, False])
+def test_a_long_stretch_among_many_actions_keeps_its_chain_which_may_settle(forward):
+    mdp = il.problems.garnet(n_states=30, n_actions=60, branching=2, horizon=3).mdp
+    rule = il.Policy.from_actions(np.zeros(30, int)).rule
+    (chain,) = chains.chains_of(mdp.replace(horizon=10**6), rule, forward)
+    assert (chain.begin, chain.end) == (0, 10**6)
 
 
 def test_more_actions_than_fit_in_a_byte():
