@@ -135,18 +135,17 @@ def _thin(mdp: MDP, rule: Rule, begin: int, end: int, forward: bool) -> list[Cha
     """The chains for a rule that is steady from `begin` until `end`, if it is deterministic."""
     transitions = mdp.prepared.dynamics[0].transitions
     can_compare = rules.is_chosen(rule) and varies_by_bytes(rule, transitions.size)
-    has_detours = can_compare and end - begin < mdp.horizon
+    pays = thinning_pays(transitions, mdp.prepared.entries_per_policy, end - begin, forward)
+    has_detours = pays and can_compare and end - begin < mdp.horizon
     # Detours cannot be taken in two stages.
     after = None if has_detours else transitions.afterstates
-    thinned = after.choices if after else transitions
-    entries = mdp.n_states if after else mdp.prepared.entries_per_policy
-    if not thinning_pays(thinned, entries, end - begin, forward):
+    if not (thinning_pays(after.choices, mdp.n_states, end - begin, forward) if after else pays):
         return []
     moment = rules.at_step(rule, begin, mdp.n_actions, transitions.size)
     actions = rules.certain_actions(moment, mdp.n_states, 1, mdp.n_actions)
     if actions is None:
         return []
-    thin = thin_chain(thinned, actions[0], forward)
+    thin = thin_chain(after.choices if after else transitions, actions[0], forward)
     steady = Chain(begin, end, begin, after.around(thin, forward) if after else thin)
     return _with_detours(mdp, rule, transitions, steady) if has_detours else [steady]
 
