@@ -42,8 +42,10 @@ def block_steps(size: int) -> int:
 
 
 def reach_of(transitions: Transitions | Series, matrix: Swept) -> int:
-    """In slices. Pushes go by whole buckets, and an afterstate may be anywhere."""
-    return transitions.slices if type(matrix) in (Pushes, Staged) else transitions.slice_reach
+    """In slices. Pushes go by whole buckets, and so cannot be tiled."""
+    if type(matrix) is Staged:
+        return matrix.reach
+    return transitions.slices if type(matrix) is Pushes else transitions.slice_reach
 
 
 class Pass:

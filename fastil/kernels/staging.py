@@ -16,6 +16,7 @@ Inputs = tuple[Floats, int]
 class Staged(NamedTuple):
     first: Layout  # With a group for each slice.
     second: Layout
+    reach: int  # The furthest that either moves, in slices.
     middle: Floats2 = NO_ROWS  # One buffer for what the first gives. Each sweep needs its own.
 
 

@@ -69,11 +69,17 @@ class Pattern:
         return self.link_places.take(self._links)
 
 
+def _reach_of(matrix: Any) -> int:
+    states = np.arange(matrix.shape[1], dtype=np.int32)
+    counts = np.diff(matrix.indptr[:: matrix.shape[0] // len(states)])
+    return int(np.abs(matrix.indices - states.repeat(counts)).max())
+
+
 class Afterstates:
     """A matrix in two parts: the `choices` of an afterstate, as a model, and their outcomes."""
 
     def __init__(self, choices: Any, outcomes: Any) -> None:
-        self.choices = Transitions(choices, choices.shape[1])
+        self.choices = Transitions(choices, max(_reach_of(choices), _reach_of(outcomes)))
         # A stage must be a layout.
         self.choices.afterstates, self.choices.is_dispersed = None, False
         self.share_reached: float = len(np.unique(outcomes.indices)) / outcomes.shape[1]
@@ -93,7 +99,8 @@ class Afterstates:
     def around(self, choosing: Any, forward: bool) -> Staged:
         """A whole step, from some `Layout` of the choices."""
         outcomes = self.outcomes(forward)
-        return Staged(choosing, outcomes) if forward else Staged(outcomes, choosing)
+        first, second = (choosing, outcomes) if forward else (outcomes, choosing)
+        return Staged(first, second, self.choices.slice_reach)
 
 
 class Transitions:

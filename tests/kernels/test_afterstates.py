@@ -1,12 +1,14 @@
 """A model whose pairs share their rows is taken in two stages, and gives the twin's answers."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from scipy import sparse
 
 import fastil as il
 from fastil.exact import chains, passes
-from fastil.kernels import afterstates, series
+from fastil.kernels import afterstates, driver, series
 from fastil.kernels.afterstates import find_afterstates
 from fastil.kernels.picking import picking_pays
 from fastil.kernels.staging import Staged
@@ -16,6 +18,7 @@ from tests.kernels.test_paths import (
     answers,
     answers_from_action_values,
     check_every_schedule,
+    force_schedule,
 )
 from tests.oracles import dense
 from tests.oracles.cases import assert_close, random_case
@@ -129,3 +132,27 @@ def test_going_forward_rows_are_picked_if_few_states_can_hold_mass(count, is_pic
     transitions = outcomes[rng.integers(count, size=(400, 10))]
     mdp = il.MDP(transitions, cost=np.ones(400), start=0, horizon=9)
     assert picking_pays(mdp.prepared.dynamics[0].transitions, forward=True) == is_picked
+
+
+@pytest.mark.parametrize("kind", ["stochastic", "deterministic", "varying stochastic"])
+@pytest.mark.parametrize("schedule", ["tiles", "threaded tiles"])
+def test_stages_that_stay_near_are_tiled(kind, schedule, small_models_count, monkeypatch):
+    monkeypatch.setattr(chains, "CHAIN_WORK", 0)
+    monkeypatch.setattr(chains, "thinning_pays", lambda *_: True)
+    case = random_case(0, n_states=500, n_actions=3, horizon=11, per_step=(), forbid=None)
+    stock = np.arange(500)
+    left = np.eye(500)[np.subtract.outer(stock, np.arange(20)).clip(0)]
+    outcomes = np.einsum("sd,sdz->sz", case.rng().dirichlet(np.ones(20), 500), left)
+    transitions = outcomes[np.add.outer(stock, [0, 5, 20]).clip(max=499)]
+    mdp = il.MDP(transitions, cost=case.twin.payoff[0], start=case.twin.start, horizon=11)
+    policy, _ = case.policy(kind)
+    asked = il.state_values, il.state_distributions, il.average_distribution
+    plain = [ask(mdp, policy) for ask in asked]
+    force_schedule(monkeypatch, schedule)
+    monkeypatch.setattr(driver, "shared_plan", spy := mock.Mock(wraps=driver.shared_plan))
+    for ask, expected in zip(asked, plain, strict=True):
+        spy.reset_mock()
+        np.testing.assert_array_equal(ask(mdp, policy), expected)
+        *_, depth, reach, _ = spy.call_args.args
+        assert depth > 1
+        assert reach == 2

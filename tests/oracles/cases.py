@@ -117,7 +117,7 @@ def _afterstates(rng, spec, allowed):
     support = _successors(rng, rng.choice(["banded", "ragged", "all"]), (1, spec.n_states, 1))
     stop = rng.choice([0, 0, 0, 0.125, 1] if spec.stop else [0.0], count)
     rows = _distributions(rng, support[0, :count, 0], spec.eighths) * (1 - stop)[:, None]
-    ordered = np.add.outer(np.arange(spec.n_states), np.arange(spec.n_actions)) % count
+    ordered = np.add.outer(np.arange(spec.n_states), np.arange(spec.n_actions)).clip(max=count - 1)
     chosen = ordered if rng.random() < 0.5 else rng.integers(count, size=allowed.shape)
     return rows[chosen] * allowed[..., None], stop[chosen] * allowed
 
