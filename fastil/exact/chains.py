@@ -14,7 +14,7 @@ import numpy as np
 from fastil.exact.dense import dense_chain, dense_steps
 from fastil.kernels.buffers import NO_ROWS, WIDTH
 from fastil.kernels.bundles import TOGETHER
-from fastil.kernels.collapsing import full_chain, steady_chain
+from fastil.kernels.collapsing import full_chain
 from fastil.kernels.dense import Dense
 from fastil.kernels.detours import Detours, count_detours
 from fastil.kernels.forms import backup_work
@@ -24,8 +24,8 @@ from fastil.kernels.picking import Picks, picking_pays, picking_work
 from fastil.kernels.rule import Rule, steady_steps, varies_by_bytes
 from fastil.kernels.staging import Staged
 from fastil.kernels.sweeps import Matrix
-from fastil.kernels.thinning import thin_chain, thinning_pays
-from fastil.kernels.transitions import Transitions
+from fastil.kernels.thinning import chain_work, thin_chain, thinning_pays
+from fastil.kernels.transitions import Afterstates, Transitions
 from fastil.model import rules
 from fastil.model.mdp import MDP
 
@@ -34,6 +34,8 @@ CHAIN_STEPS = 8
 CHAIN_WORK = 20_000
 # The least that a full chain costs to make, for each entry and pair.
 _MAKING_WORK = 2
+# What a second stage adds to a step.
+STAGE_WORK, _STAGE_WORK_PER_STATE = 5_000, 8
 # A chain of chosen actions can pay sooner.
 THIN_STEPS = 4
 # Patching pays while fewer than this share of the states change at a step.
@@ -88,16 +90,16 @@ def _unpatched_work(transitions: Transitions, rule: Rule, forward: bool) -> floa
 
 
 def _patching_pays(transitions: Transitions, rule: Rule, forward: bool, steps: int) -> bool:
+    is_large = transitions.n_states >= MOVED_STATES
+    is_quick = is_large and transitions.n_actions <= TOGETHER and transitions.moves is not None
+    most = MOVED_SHARES["forward" if forward else "backward"] if is_quick else PATCHED_SHARE
+    if share_changed(rule) >= most:
+        return False
     # The chain has every action's links, and must be made. The first test may spare the pattern.
     budget = _unpatched_work(transitions, rule, forward) - len(transitions.successors) // steps
     links = len(transitions.departures[1])
     is_beaten = budget < links or budget < work_of(transitions.pattern(forward).layout)
-    if is_beaten and (transitions.afterstates or picking_pays(transitions, forward)):
-        return False
-    is_large = transitions.n_states >= MOVED_STATES
-    is_quick = is_large and transitions.n_actions <= TOGETHER and transitions.moves is not None
-    most = MOVED_SHARES["forward" if forward else "backward"] if is_quick else PATCHED_SHARE
-    return share_changed(rule) < most
+    return not (is_beaten and (transitions.afterstates or picking_pays(transitions, forward)))
 
 
 def _patched(mdp: MDP, rule: Rule, transitions: Transitions, forward: bool, first: int) -> Chain:
@@ -131,14 +133,25 @@ def _with_detours(mdp: MDP, rule: Rule, transitions: Transitions, steady: Chain)
     return [near._replace(begin=first, end=begin), steady, near._replace(begin=end, end=last)]
 
 
-def _thin(mdp: MDP, rule: Rule, begin: int, end: int, forward: bool) -> list[Chain]:
+def _afterstates_for(transitions: Transitions, steps: int) -> Afterstates | None:
+    """Those that a chain of so many steps should go through. Few links are quicker in one stage."""
+    if not (after := transitions.afterstates):
+        return None
+    work = chain_work(transitions, after) + STAGE_WORK + _STAGE_WORK_PER_STATE * transitions.size
+    saved = _MAKING_WORK * len(transitions.successors) // steps
+    return after if work - saved < len(transitions.departures[1]) else None
+
+
+def _thin(
+    mdp: MDP, rule: Rule, begin: int, end: int, forward: bool, after: Afterstates | None
+) -> list[Chain]:
     """The chains for a rule that is steady from `begin` until `end`, if it is deterministic."""
     transitions = mdp.prepared.dynamics[0].transitions
     can_compare = rules.is_chosen(rule) and varies_by_bytes(rule, transitions.size)
-    pays = thinning_pays(transitions, mdp.prepared.entries_per_policy, end - begin, forward)
+    pays = thinning_pays(transitions, mdp.prepared.entries_per_policy, end - begin, forward, after)
     has_detours = pays and can_compare and end - begin < mdp.horizon
     # Detours cannot be taken in two stages.
-    after = None if has_detours else transitions.afterstates
+    after = None if has_detours else after
     if not (thinning_pays(after.choices, mdp.n_states, end - begin, forward) if after else pays):
         return []
     moment = rules.at_step(rule, begin, mdp.n_actions, transitions.size)
@@ -202,7 +215,8 @@ def chains_of(
         return [Leap(begin, end, picks_of(mdp, transitions, rule))]
     # A short stretch does not repay a second kind of layout.
     is_long = end - begin >= max(1, steps // 3)
-    thin = _thin(mdp, rule, begin, end, forward) if is_long else []
+    after = _afterstates_for(transitions, end - begin) if is_long else None
+    thin = _thin(mdp, rule, begin, end, forward, after) if is_long else []
     if thin or steps < fewest:
         return thin
     # Patches keep one vector of costs up to date.
@@ -218,7 +232,8 @@ def chains_of(
     is_short = (end - begin) * picking_work(transitions) < _MAKING_WORK * transitions.items
     if is_short and rules.is_chosen(rule) and picking_pays(transitions, forward):
         return []
-    return [Chain(begin, end, begin, steady_chain(transitions, rule, begin, forward))]
+    full = full_chain(after.choices if after else transitions, rule, begin, forward)
+    return [Chain(begin, end, begin, after.around(full, forward) if after else full)]
 
 
 def legs(chains: Sequence[Stretch], begin: int, end: int) -> list[tuple[int, int, Stretch | None]]:

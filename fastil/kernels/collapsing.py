@@ -17,7 +17,7 @@ from fastil.kernels.buffers import (
 )
 from fastil.kernels.bundles import Bundle, bundle_work
 from fastil.kernels.compiler import helper, kernel
-from fastil.kernels.layout import Layout, work_of
+from fastil.kernels.layout import Layout
 from fastil.kernels.primitives import (
     following,
     index_at,
@@ -32,11 +32,7 @@ from fastil.kernels.primitives import (
 )
 from fastil.kernels.rule import Rule, chance, first_choice, mean_cost, moment_of, table_at
 from fastil.kernels.schedule import next_task
-from fastil.kernels.staging import Staged
 from fastil.kernels.transitions import Transitions
-
-# With more than this within a state's reach, tiles outgrow the cache, and runs take twice as long.
-_TILED_WEIGHTS = 1 << 15
 
 
 @helper
@@ -148,23 +144,6 @@ def full_chain(transitions: Transitions, rule: Rule, step: int, forward: bool) -
         arguments, work = (bundle, rule, step, n_actions, places, weights), bundle_work(bundle)
         driver.run(_collapse_bundle, arguments, transitions.slices, 2 * (work + len(places)))
     return Layout(bounds, slots, columns, weights, stencil_ends)
-
-
-def steady_chain(transitions: Transitions, rule: Rule, step: int, forward: bool) -> Layout | Staged:
-    """`full_chain`, in two stages if there are afterstates."""
-    if after := transitions.afterstates:
-        return after.around(full_chain(after.choices, rule, step, forward), forward)
-    return full_chain(transitions, rule, step, forward)
-
-
-def chain_work(transitions: Transitions) -> int:
-    """The `work_of` a `steady_chain`."""
-    if after := transitions.afterstates:
-        return chain_work(after.choices) + work_of(after.outcomes(forward=False))
-    pattern = transitions.pattern(forward=False).layout
-    runs = len(pattern.weights) - len(pattern.columns)
-    is_cached = runs * transitions.slice_reach <= _TILED_WEIGHTS * transitions.slices
-    return work_of(pattern) + (0 if is_cached else runs)
 
 
 @kernel

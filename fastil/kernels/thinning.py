@@ -6,15 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastil.kernels.arrange import arrange
-from fastil.kernels.collapsing import chain_work
+from fastil.kernels.layout import work_of
 from fastil.kernels.pushes import LISTING_WORK, list_pushes
 from fastil.kernels.sweeps import Matrix
-from fastil.kernels.transitions import Transitions
+from fastil.kernels.transitions import Afterstates, Transitions
 from fastil.kernels.transposing import transpose
 
 # Arranging some rows costs about this much work for each entry, and for the call.
 ARRANGING_WORK = 40
 _CALL_WORK = 150_000
+# With more than this within a state's reach, tiles outgrow the cache, and runs take twice as long.
+_TILED_WEIGHTS = 1 << 15
 
 
 def thin_work(entries: int, rows: int) -> int:
@@ -31,11 +33,27 @@ def thin_costs(transitions: Transitions, entries: int, forward: bool) -> tuple[i
     return (5 * work // 4, 3 * cost // 2) if forward else (work, cost)
 
 
-def thinning_pays(transitions: Transitions, entries: int, steps: int, forward: bool) -> bool:
+def chain_work(transitions: Transitions, after: Afterstates | None = None) -> int:
+    """The `work_of` a chain with every action's links, or of one that goes through `after`."""
+    if after:
+        return chain_work(after.choices) + work_of(after.outcomes(forward=False))
+    pattern = transitions.pattern(forward=False).layout
+    runs = len(pattern.weights) - len(pattern.columns)
+    is_cached = runs * transitions.slice_reach <= _TILED_WEIGHTS * transitions.slices
+    return work_of(pattern) + (0 if is_cached else runs)
+
+
+def thinning_pays(
+    transitions: Transitions,
+    entries: int,
+    steps: int,
+    forward: bool,
+    after: Afterstates | None = None,
+) -> bool:
     if len(transitions.successors) < 4_000:
         return False
     work, cost = thin_costs(transitions, entries, forward)
-    return (chain_work(transitions) - work) * steps > cost
+    return (chain_work(transitions, after) - work) * steps > cost
 
 
 def thin_chain(transitions: Transitions, actions: NDArray[Any], forward: bool) -> Matrix:

@@ -28,6 +28,7 @@ from tests.oracles.cases import assert_close, random_case
 def small_models_count(monkeypatch):
     monkeypatch.setattr(afterstates, "FEWEST_ENTRIES", 0)
     monkeypatch.setattr(afterstates, "STAGED_GAIN", 0)
+    monkeypatch.setattr(chains, "STAGE_WORK", -NEVER)
     monkeypatch.setattr(series, "STRETCH_ITEMS", 0)
     monkeypatch.setattr(passes, "picking_pays", lambda *_: False)
 
