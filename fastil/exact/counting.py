@@ -130,7 +130,7 @@ def _count(
         counting = counter.move(transitions, counted, amounts)
         discount = mdp.discount if averaging else 1.0
         arguments = starts, sources, keeping, counting, begin, discount, counts, *buffers
-        work = (len(sources) + 4 * mdp.n_states) * min(width, padded(end + 1))
+        work = (len(sources) + 4 * mdp.n_states) * min(padded(width), padded(end + 1))
         reach = transitions.slice_reach
         driver.run(kernel, arguments, transitions.slices, work, end - begin, reach)
 
