@@ -74,26 +74,24 @@ class _Mover:
     """Makes one of the two moves for block after block, and reuses what has not changed."""
 
     def __init__(self) -> None:
-        self._given: tuple[Any, ...] = None, None, None
+        self._given: tuple[Any, Any, Any] = None, None, None
+        self._weights = self._amounts = NO_ROWS
         self._chain: RollingChain | None = None
 
     def move(self, transitions: Transitions, tables: Floats, amounts: Floats) -> Move:
-        before, self._given = self._given, (transitions, tables, amounts)
-        is_same = [now is then for now, then in zip(self._given, before, strict=True)]
-        if not is_same[0]:
+        old_transitions, old_tables, old_amounts = self._given
+        self._given = transitions, tables, amounts
+        if transitions is not old_transitions or len(tables) > 1:
+            links = len(transitions.arrivals[1])
+            self._weights = collapse(transitions, tables, transitions.arrival_places, links)
             self._chain = None
-        if not all(is_same[:2]):
-            self._weights = self._weights_under(transitions, tables, can_roll=is_same[0])
-        if not all(is_same[1:]):
+        elif tables is not old_tables:
+            if self._chain is None:
+                self._chain = RollingChain(transitions, old_tables[-1], self._weights[-1:])
+            self._weights = self._chain.weights_under(tables[0])
+        if tables is not old_tables or amounts is not old_amounts:
             self._amounts = np.einsum("...as,...as->...s", tables, amounts)
         return Move(self._weights, self._amounts)
-
-    def _weights_under(self, transitions: Transitions, tables: Floats, can_roll: bool) -> Floats:
-        if can_roll and len(tables) == 1:
-            self._chain = self._chain or RollingChain(transitions)
-            return self._chain.weights_under(tables[0])
-        links = len(transitions.arrivals[1])
-        return collapse(transitions, tables, transitions.arrival_places, links)
 
 
 def _count(

@@ -15,6 +15,7 @@ from fastil.kernels.primitives import (
     multiply_add,
     number_at,
     spread,
+    spread_like,
     store,
     width_of,
 )
@@ -88,7 +89,7 @@ def count_sweep(
             for count in range(0, min(width, step + 2), width_of(zeros)):
                 numbers = lane_numbers(zeros) + count
                 # For count 0, the lane below belongs to another state.
-                keep, move = zeros + 1.0, if_less(numbers, 0.5, 0.0, 1.0)
+                keep, move = spread_like(zeros, 1.0), if_less(numbers, 0.5, 0.0, 1.0)
                 if len(visits):
                     keep, move = (step + 1 - numbers) / (step + 1), numbers / (step + 1)
                 kept_amount, moved_amount = zeros, zeros

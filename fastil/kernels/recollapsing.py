@@ -2,7 +2,7 @@
 
 from fastil.kernels import driver
 from fastil.kernels.arrange import Rows
-from fastil.kernels.buffers import WIDTH, Floats, Floats2, Indices, Integers, Positions, zeros
+from fastil.kernels.buffers import WIDTH, Floats, Floats2, Indices, Integers, Positions, pad
 from fastil.kernels.compiler import helper, kernel
 from fastil.kernels.primitives import (
     following,
@@ -67,10 +67,9 @@ def _recollapse(
 
 
 class RollingChain:
-    def __init__(self, transitions: Transitions) -> None:
-        self._transitions = transitions
-        self._held = zeros(transitions.n_actions, transitions.size)
-        self._weights = zeros(1, len(transitions.arrivals[1]))
+    def __init__(self, transitions: Transitions, table: Floats, weights: Floats) -> None:
+        """Starts from a table and its row of `weights`, which it takes over."""
+        self._transitions, self._held, self._weights = transitions, pad(table), weights
 
     def weights_under(self, table: Floats) -> Floats:
         """A row with a weight for each link by arrival. The next call overwrites it."""

@@ -8,7 +8,7 @@ from fastil.kernels.layout import Layout, product, work_of
 from fastil.kernels.primitives import store
 from fastil.kernels.schedule import next_task
 
-Matrix = TypeVar("Matrix")
+Given = TypeVar("Given")
 # The buffers that a product reads, and where its own starts.
 Inputs = tuple[Floats, int]
 
@@ -24,7 +24,7 @@ def staged_work(staged: Staged) -> int:
     return work_of(staged.first) + work_of(staged.second)
 
 
-def ready(matrix: Matrix, turns: int = 1) -> tuple[Matrix | Staged, int]:
+def ready(matrix: Given, turns: int = 1) -> tuple[Given | Staged, int]:
     """Any matrix as one sweep needs it, and the turns in a step."""
     if not isinstance(matrix, Staged):
         return matrix, turns

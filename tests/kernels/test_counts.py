@@ -22,7 +22,8 @@ def test_a_chain_has_the_latest_tables_weights_whichever_states_change(seed, sch
     case = random_case(seed, n_states=(1, 16, 17, 70), per_step=())
     mdp, transitions = case.mdp, case.mdp.prepared.dynamics[0].transitions
     shape, rng = mdp.prepared.costs.shape[1:], case.rng()
-    chain, table = RollingChain(transitions), np.zeros(shape)
+    table = np.zeros(shape)
+    chain = RollingChain(transitions, table, np.zeros((1, len(transitions.arrivals[1]))))
     for turn, share in enumerate([1, 0, 0.05, 0.5, 1, 0.05]):
         policy, _ = case.policy(("deterministic", "stochastic")[turn % 2], turn)
         table = np.where(rng.random(shape[1]) < share, table_at(policy.rule, 0, *shape), table)
